@@ -93,6 +93,10 @@ def test_a_file_without_labels(load):
     assert (X.tolist(), y) == (TWO_ROWS, None)
 
 
+def test_decimal_commas_on_both_sides_of_a_tab(load):
+    assert load("1,5\t2,25\n3,5\t4,75\n", target=None)[0].tolist() == [[1.5, 2.25], [3.5, 4.75]]
+
+
 def test_gaps_keep_their_position(load):
     X, y = load("\t\t0\n1\t\t1\n\t2\t0\n#N/A\t?\t1\nNA\t3\t0\n")
     assert_array_equal(X, [[NAN, NAN], [1, NAN], [NAN, 2], [NAN, NAN], [NAN, 3]])
@@ -120,6 +124,10 @@ def test_another_encoding_is_read_when_named(load):
         ("31;52.000;0\n22;800;1\n", "line 1, column 2: the '.' in '52.000' may mark thousands"),
         ('5,"1,234.5",0\n5,2,1\n', "line 1, column 2: .*thousands"),
         ("1,5;2,5;0\n1.234;2;1\n", "line 2, column 1: '1.234' .*',' as the decimal mark"),
+        ("1,5;no\n2,5;no\n2,x5;yes\n", "line 3, column 1: '2,x5' is not a number"),
+        ("x1\n1\tno\n2\tyes\n", "line 1, column 2: .*put # before it"),
+        ("1,2,0,\n1,2,1,7\n1,2,0,\n", "line 2, column 4: the table has 3 columns"),
+        ("7x\n1\n2\n", "line 1, column 1"),
         ("1 234\t2\t0\n1 235\t2\t1\n", "line 1, column 1: .*thousands"),
         ('1,2,no\n1,2,"yes\n1,2,no\n', "line 2, column 3: .*open quote"),
         ("1,2,no\n1,2,7\n1,2,yes\n", "line 2, column 3: '7' is a number among labels"),

@@ -11,8 +11,9 @@ MAX_LABEL_LENGTH = 100
 MISSING = frozenset(["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 # Digits with any marks between them: meant as a number, even if not readable as one.
-_NUMERAL = re.compile(r"[-+−]?[.,]?\d++(?:[.,'\s]\d++)*+\.?(?:[eE][-+−]?\d+)?")
+_NUMERAL = re.compile(r"[-+−]?[.,]?\d++(?:[.,']\d++|[^\S\t]\d{3}\b)*+\.?(?:[eE][-+−]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
+_DAMAGED_VALUE = re.compile(r"[-+−]?\d*[.,]\d|#\S+[!?]$")
 _QUOTED = r""""(?:[^"]|"")*+"|'[^']*+'"""
 # No-break spaces group digits, so they separate nothing.
 _WORD = re.compile(rf"(?:{_QUOTED})(?!\S)|[\S\xa0\u2009\u202f]+")
@@ -106,16 +107,19 @@ def _find_delimiter(lines: list[tuple[int, str]]) -> str:
         return sum(not _is_word(cell) for row in rows for cell in _trimmed(row.cells))
 
     common = [mark for mark in ";|\t," if 2 * sum(mark in text for _, text in sample) >= len(sample)]
+    if ";" in common and count_values(";"):
+        return ";"
     return max([*common, "\t"], key=count_values)
 
 
 def _find_width(rows: list[Row]) -> int:
-    """The usual number of cells, less those at the end that are empty in every row."""
+    """The usual number of cells, less those at the end that are empty, as after a trailing separator."""
     # Titles and headers, which are at the top and seldom hold numbers, get no say.
     table = [row.cells for i, row in enumerate(rows) if i >= 10 or any(map(_is_numeral, row.cells))]
     table = table or [rows[-1].cells]
     usual = Counter(map(len, table)).most_common(1)[0][0]
-    return max(len(_trimmed(cells)) for cells in table if len(cells) <= usual)
+    filled = sorted(len(_trimmed(cells)) for cells in table if len(cells) <= usual)
+    return filled[-2] if len(filled) > 2 else filled[-1]  # one row alone can't add a column
 
 
 def _is_sound(row: Row, width: int) -> bool:
@@ -129,7 +133,8 @@ def _is_title(row: Row, delimiter: str, above_header: bool) -> bool:
     if above_header:
         return row.text.lstrip(" \"'")[:1].isalpha() or 2 * numbers <= len(tokens)
     # With no header to mark the table's start, anything that might be a damaged row is kept as one.
-    return not numbers and (len(_trimmed(row.cells)) == 1 or not {delimiter, '"'} & set(row.text))
+    is_one_phrase = len(_trimmed(row.cells)) == 1 or not {delimiter, '"'} & set(row.text)
+    return is_one_phrase and not numbers and not re.search(r"\d", row.text)
 
 
 def _find_header(rows: list[Row], delimiter: str, width: int, target: int | str | None) -> Row | None:
@@ -142,11 +147,11 @@ def _find_header(rows: list[Row], delimiter: str, width: int, target: int | str 
         if (
             (len(names) >= width if delimited else len(names) == width)
             and all(names[1:])
-            and any(re.search(r"[^\W\d]", name) for name in names)
-            and not any(_is_numeral(name) or re.match(r"[-+−]?\d*\.\d|#\S+[!?]$", name) for name in names)
+            and any(re.match(r"\W*[^\W\d]", name) for name in names)
+            and not any(_is_numeral(name) or _DAMAGED_VALUE.match(name) for name in names)
             and not any(name and name != target and (i, name) in labels for i, name in enumerate(names))
         ):
-            if delimited:
+            if delimited or width == 1:
                 return row
             header = row  # between spaces, a title can pass for names, so a later line may do better
         elif not _is_title(row, delimiter, above_header=True):
