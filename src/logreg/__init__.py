@@ -1,0 +1,71 @@
+"""Logistic regression: the exact answer on raw data, with no tuning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._fit import fit
+from ._functions import cost, gradient, sigmoid
+from ._history import History
+from ._model import Model
+from ._optimizers.batch import BatchGD
+from ._optimizers.newton import Newton
+from ._optimizers.sgd import DecayingSGD, SinglePassSGD
+from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
+
+if TYPE_CHECKING:
+    from . import datasets as datasets
+    from . import plot as plot
+    from ._cv import CrossValidation, fit_cv
+    from ._inference.summary import Summary, summary
+    from ._path import Path, path
+    from ._storage import load
+
+__version__ = "0.2.0"
+
+# These load on first use, as some import SciPy or an optional package.
+_HOMES = {
+    "CrossValidation": "_cv",
+    "Path": "_path",
+    "Summary": "_inference.summary",
+    "fit_cv": "_cv",
+    "load": "_storage",
+    "path": "_path",
+    "summary": "_inference.summary",
+}
+
+__all__ = [
+    "BatchGD",
+    "CollinearityWarning",
+    "ConvergenceWarning",
+    "CrossValidation",
+    "DecayingSGD",
+    "History",
+    "Model",
+    "Newton",
+    "Path",
+    "SeparationWarning",
+    "SinglePassSGD",
+    "Status",
+    "Summary",
+    "cost",
+    "fit",
+    "fit_cv",
+    "gradient",
+    "load",
+    "path",
+    "sigmoid",
+    "summary",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "plot", "sklearn"):
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'logreg' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,235 @@
+"""Rows of X in one memory space, and their products, in NumPy and SciPy.
+
+Every product treats X as if it began with a column of ones, so θ is k × (n+1) throughout.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from .._losses import Loss
+from .._scaling import Scaling
+from .._types import Array, Floats, Indices
+
+
+class Block(ABC):
+    compiled = False
+    sparse = False
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.shape: tuple[int, int] = values.shape
+
+    @property
+    def entries(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.values[start:stop])
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(self.values[rows])
+
+    def select(self, columns: Indices) -> Self:
+        return type(self)(self.values[:, columns])
+
+    def without_duplicates(self) -> Self:
+        return self
+
+    def scores(self, theta: Floats) -> Floats:
+        """θ·Xᵀ, k × m."""
+        scores: Floats = np.ascontiguousarray(theta[:, 1:] @ self.values.T)
+        scores += theta[:, :1]
+        return scores
+
+    def weighted_sum(self, weights: Floats) -> Floats:
+        """weights·X, k × (n+1)."""
+        total = np.empty((len(weights), self.shape[1] + 1))
+        total[:, 0] = np.add.reduce(weights, 1)
+        total[:, 1:] = weights @ self.values
+        return total
+
+    def loss_and_gradient(
+        self, loss: Loss, theta: Floats, y: Array, weight: Floats | None, offset: Floats | None, fitted: bool
+    ) -> tuple[float, Floats, Floats]:
+        """The summed loss, its gradient and, if `fitted`, what the loss needs for its curvature."""
+        scores = self.scores(theta)
+        if offset is not None:
+            scores += offset
+        losses, residuals, state = loss.terms(scores, y)
+        if weight is not None:
+            losses *= weight
+            residuals *= weight
+        return float(np.add.reduce(losses, None)), self.weighted_sum(residuals), state
+
+    @abstractmethod
+    def head(self, count: int) -> Floats:
+        """The first few rows as a dense array."""
+
+    @abstractmethod
+    def moments(self, weights: Floats | None, centre: Floats) -> Floats:
+        """Σw·(x − centre) and Σw·(x − centre)² for each column, 2 × n."""
+
+    @abstractmethod
+    def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
+        """Zᵀ·diag(weights)·Z for the standardised X. Given `rows`, an estimate from those, one weight each."""
+
+    def norms(self, scaling: Scaling) -> Floats:
+        """An upper bound on each standardised row's squared length. Only large blocks are asked."""
+        raise NotImplementedError
+
+
+class Dense(Block):
+    def take(self, rows: Indices) -> Self:
+        by_column = self.values.strides[0] < self.values.strides[1]
+        return type(self)(self.values.T[:, rows].T if by_column else self.values[rows])
+
+    def head(self, count: int) -> Floats:
+        return np.array(self.values[:count], np.float64)
+
+    def moments(self, weights: Floats | None, centre: Floats) -> Floats:
+        gaps = np.subtract(self.values.T, centre[:, None], order="C")
+        weights = np.ones(self.shape[0]) if weights is None else weights
+        return np.array([gaps @ weights, np.square(gaps, out=gaps) @ weights])
+
+    def standardised(self, scaling: Scaling) -> "Standardised":
+        columns = np.empty((self.shape[1] + 1, self.shape[0]))
+        columns[0] = 1.0
+        np.subtract(self.values.T, scaling.centre[1:, None], out=columns[1:])
+        columns *= scaling.inverse[:, None]
+        return Standardised(columns)
+
+    def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
+        return (self if rows is None else self.take(rows)).standardised(scaling).gram(weights, scaling)
+
+
+class Standardised(Dense):
+    """A small block's standardised copy, ones included, so that each product is one NumPy call."""
+
+    def __init__(self, columns: Floats) -> None:
+        super().__init__(columns[1:].T)
+        self.columns = columns
+
+    def slice(self, start: int, stop: int) -> Self:
+        return type(self)(self.columns[:, start:stop])
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(self.columns[:, rows])
+
+    def select(self, columns: Indices) -> Self:
+        return type(self)(self.columns[np.append(0, columns + 1)])
+
+    def scores(self, theta: Floats) -> Floats:
+        return theta.dot(self.columns)  # type: ignore[no-any-return]
+
+    def weighted_sum(self, weights: Floats) -> Floats:
+        return weights.dot(self.columns.T)  # type: ignore[no-any-return]
+
+    def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
+        columns = self.columns if rows is None else self.columns[:, rows]
+        # For few columns a general product beats the symmetric one, which does half the arithmetic.
+        if len(columns) <= 24:
+            return (columns * weights).dot(columns.T)  # type: ignore[no-any-return]
+        weighted = columns * np.sqrt(weights)
+        return weighted.dot(weighted.T)  # type: ignore[no-any-return]
+
+
+class Sparse(Block):
+    """A CSR matrix. Its moments and Gram matrix need entries without duplicates, in any order."""
+
+    sparse = True
+
+    @property
+    def entries(self) -> int:
+        return int(self.values.indptr[-1])
+
+    def slice(self, start: int, stop: int) -> Self:
+        # SciPy's own slice, and its constructor too, would copy the entries.
+        whole = self.values
+        first, last = whole.indptr[start], whole.indptr[stop]
+        part = type(whole)((stop - start, self.shape[1]), dtype=whole.dtype)
+        part.data, part.indices = whole.data[first:last], whole.indices[first:last]
+        part.indptr = whole.indptr[start : stop + 1] - first
+        return type(self)(part)
+
+    def without_duplicates(self) -> Self:
+        if not self._may_have_duplicates():
+            return self
+        summed = self.values.astype(np.float64)
+        summed.sum_duplicates()
+        return type(self)(summed)
+
+    def _may_have_duplicates(self) -> bool:
+        return not self.values.has_canonical_format
+
+    def scores(self, theta: Floats) -> Floats:
+        scores: Floats = np.add((self.values @ theta[:, 1:].T).T, theta[:, :1], order="C")
+        return scores
+
+    def head(self, count: int) -> Floats:
+        top = self.slice(0, min(count, self.shape[0]))
+        dense = np.zeros(top.shape)
+        dense[top._row_of_entries(), top.values.indices] = top.values.data
+        return dense
+
+    def stored_weight(self, weights: Floats | None) -> Floats:
+        """For each column, the weight of the rows that store an entry in it."""
+        each = None if weights is None else weights[self._row_of_entries()]
+        return np.bincount(self.values.indices, each, self.shape[1]).astype(np.float64)
+
+    def moments(self, weights: Floats | None, centre: Floats) -> Floats:
+        weights = np.ones(self.shape[0]) if weights is None else weights
+        first, second, stored = self._stored_moments(weights, centre)
+        total = weights.sum()
+        absent = total - stored
+        absent[absent < 1e-11 * total] = 0.0  # rounding must not give a full column a zero
+        return np.array([first - absent * centre, second + absent * centre**2])
+
+    def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
+        block = self if rows is None else self.take(rows)
+        # Centring after the product cancels digits, which matters only for columns far from 0. Those are
+        # stored in every row, and so can be centred before it.
+        shift = scaling.centre[1:]
+        if shift.any():
+            shift = shift * (block.stored_weight(None) == block.shape[0])
+        rest = Scaling(scaling.centre - np.append(0.0, shift), scaling.inverse)
+        gram = block._shifted_gram(weights, shift)
+        if rest.centre.any():
+            return rest.standard_gradient(rest.standard_gradient(gram).T)
+        gram *= scaling.inverse
+        gram *= scaling.inverse[:, None]
+        return gram
+
+    def _row_of_entries(self) -> Indices:
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.values.indptr))
+
+    def _stored_moments(self, weights: Floats, centre: Floats) -> Floats:
+        columns, each = self.values.indices, weights[self._row_of_entries()]
+        gaps = self.values.data - centre[columns]
+        terms = (each * gaps, each * gaps * gaps, each)
+        return np.array([np.bincount(columns, term, self.shape[1]) for term in terms], np.float64)
+
+    def _shifted_gram(self, weights: Floats, shift: Floats) -> Floats:
+        X, roots = self.values, np.sqrt(weights)
+        data = (X.data - shift[X.indices]) * roots[self._row_of_entries()]
+        weighted = type(X)((data, X.indices, X.indptr), shape=self.shape)
+        gram = np.empty((len(shift) + 1, len(shift) + 1))
+        gram[0, 0] = weights.sum()
+        gram[0, 1:] = gram[1:, 0] = roots @ weighted
+        gram[1:, 1:] = (weighted.T @ weighted).toarray()
+        return gram
+
+
+# Below this much work, a fit is over before the compiler would have loaded.
+COMPILED_WORK = 400_000
+
+
+def block_of(matrix: Any, *, repeats: float = 1.0) -> Block:
+    """Wrap a checked matrix. `repeats` is the work to come, as a multiple of a default fit's."""
+    block = Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)
+    if (block.entries * (3 if block.sparse else 1) + 15 * block.shape[0]) * repeats < COMPILED_WORK:
+        return block
+    from .compiled import CompiledDense, CompiledSparse
+
+    return CompiledSparse(matrix) if block.sparse else CompiledDense(matrix)

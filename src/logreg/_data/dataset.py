@@ -1,0 +1,127 @@
+"""A dataset sums a function over its blocks of rows, so that only θ-sized results move."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._types import Floats, Indices
+from .rows import Rows
+from .threads import Workers
+
+R = TypeVar("R")
+
+_BLOCK_ENTRIES = 2**19
+_BLOCK_ROWS = 2**15
+# Waking a thread costs about as much as a pass over this many entries.
+_THREADED_ENTRIES = 2**19
+
+
+class Largest(float):
+    """A result that combines across blocks by taking the maximum."""
+
+    def __add__(self, other: float) -> "Largest":
+        return Largest(max(self, other))
+
+
+def combined(left: Any, right: Any) -> Any:
+    """Numbers and arrays add, lists join, tuples combine item by item, and None is nothing."""
+    if left is None or right is None:
+        return right if left is None else left
+    return tuple(map(combined, left, right)) if isinstance(left, tuple) else left + right
+
+
+class Dataset(ABC):
+    n_rows: int
+    n_columns: int
+    entries: int
+    sparse: bool
+    compiled: bool
+    in_memory: bool
+    workers: Workers
+    precision: float
+    """The relative rounding error of X's stored values."""
+
+    @abstractmethod
+    def total(self, function: Callable[..., R], *arguments: Any, size: int = 0, width: int = 1) -> R:
+        """One pass: function(rows, *arguments), `combined` over the blocks in a fixed order.
+
+        The result holds about `size` numbers, and the function works on `width` numbers for each row.
+        """
+
+    @abstractmethod
+    def carry(self, function: Callable[[Rows, R], R], state: R) -> R:
+        """Hand a state through the partitions in turn."""
+
+    @abstractmethod
+    def sample(self, strides: Indices) -> "InMemory":
+        """See `Rows.sample`."""
+
+    @abstractmethod
+    def select(self, columns: Indices) -> "Dataset": ...
+
+    @abstractmethod
+    def first_rows(self) -> Floats:
+        """A few rows, as a dense array."""
+
+    @abstractmethod
+    def typical_row(self) -> Floats:
+        """For each column, a value that it holds and that is no outlier."""
+
+
+class InMemory(Dataset):
+    in_memory = True
+
+    def __init__(self, rows: Rows, workers: Workers) -> None:
+        self.rows = rows
+        self.workers = workers
+        self.n_rows, self.n_columns = rows.X.shape
+        self.entries, self.sparse, self.compiled = rows.X.entries, rows.X.sparse, rows.X.compiled
+        self.precision = 2.0**-23 if rows.X.values.dtype == np.float32 else 2.0**-52
+        self._blocks: dict[int, list[Rows]] = {}
+
+    def total(self, function: Callable[..., R], *arguments: Any, size: int = 0, width: int = 1) -> R:
+        if not self.compiled:
+            return function(self.rows, *arguments)
+        results = self.workers.map(lambda rows: function(rows, *arguments), self._split(size, width))
+        return reduce(combined, results)
+
+    def _split(self, size: int, width: int) -> list[Rows]:
+        """Blocks that fit the cache. They depend on the shapes alone, so results don't depend on threads."""
+        work = (self.entries * (3 if self.sparse else 1) + 10 * self.n_rows) * width
+        wanted = max(self.entries * min(width, 4) / _BLOCK_ENTRIES, self.n_rows * width / _BLOCK_ROWS / 2)
+        # Each block's result is held until all are summed, so keep those small beside X.
+        count = min(wanted, self.entries * width / (16 * size + 1), self.n_rows)
+        count = 2 * max(1, round(count / 2)) if work >= _THREADED_ENTRIES else 1
+        blocks = self._blocks.get(count) or list(self.rows.slices(-(-self.n_rows // count)))
+        # A block of integers keeps its conversion to floats, which must not outlive the pass.
+        if self.rows.X.values.dtype.kind == "f" and (self.sparse or self.rows.X.values.flags.forc):
+            self._blocks[count] = blocks
+        return blocks
+
+    def carry(self, function: Callable[[Rows, R], R], state: R) -> R:
+        return function(self.rows, state)
+
+    def sample(self, strides: Indices) -> "InMemory":
+        return InMemory(self.rows.sample(strides), self.workers)
+
+    def select(self, columns: Indices) -> "InMemory":
+        return InMemory(self.rows.select(columns), self.workers)
+
+    def first_rows(self) -> Floats:
+        return self.rows.X.head(1 if self.sparse and self.n_columns > 1000 else 16)
+
+    def typical_row(self) -> Floats:
+        """The median of a few rows."""
+        weight = self.rows.weight
+        count = max(1, min(15, self.entries // (self.n_columns + 1))) if self.sparse else 15
+        if weight is None or weight.all():
+            rows = np.arange(0, self.n_rows, self.n_rows // count or 1)[:count]
+        else:
+            rows = np.flatnonzero(weight)
+            rows = rows[:: len(rows) // count or 1][:count]
+        few = self.rows.X.take(rows).head(count)
+        few.sort(axis=0)
+        return few[len(few) // 2]  # type: ignore[no-any-return]

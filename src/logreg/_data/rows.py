@@ -1,0 +1,79 @@
+"""A block of X together with its rows' labels, weights and offsets."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array, Floats, Indices
+from .blocks import Block, block_of
+
+
+class Rows(NamedTuple):
+    X: Block
+    y: Array
+    weight: Floats | None = None
+    offset: Floats | None = None
+    first: int = 0
+    """The position of the first row in its array or partition, for messages."""
+    place: str = ""
+    """The partition, for messages."""
+
+    def _picked(self, X: Block, pick: Any, first: int) -> "Rows":
+        weight = None if self.weight is None else self.weight[pick]
+        offset = None if self.offset is None else self.offset[pick]
+        return Rows(X, self.y[pick], weight, offset, first, self.place)
+
+    def slice(self, start: int, stop: int) -> "Rows":
+        if stop - start == len(self.y):
+            return self
+        return self._picked(self.X.slice(start, stop), slice(start, stop), self.first + start)
+
+    def slices(self, length: int) -> Iterator["Rows"]:
+        for start in range(0, len(self.y), length):
+            yield self.slice(start, min(start + length, len(self.y)))
+
+    def take(self, rows: Indices) -> "Rows":
+        return self._picked(self.X.take(rows), rows, 0)
+
+    def select(self, columns: Indices) -> "Rows":
+        return self._replace(X=self.X.select(columns))
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weight is None else values * self.weight
+
+    def least_weight(self) -> float:
+        return 1.0 if self.weight is None else float(self.weight.min(where=self.weight > 0, initial=np.inf))
+
+    def scores(self, theta: Floats) -> Floats:
+        scores = self.X.scores(theta)
+        if self.offset is not None:
+            scores += self.offset
+        return scores
+
+    def sample(self, strides: Indices) -> "Rows":
+        """Every strides[c]-th row of class c, weighted to stand for the rows left out."""
+        widest = strides.max()
+        rows = np.arange(min(widest, len(self.y)) // 2, len(self.y), widest)
+        stands_for: Any = float(widest)
+        if (strides < widest).any():
+            rare = [np.flatnonzero(self.y == c)[:: strides[c]] for c in np.flatnonzero(strides < widest)]
+            rows = np.sort(np.concatenate([rows[strides[self.y[rows]] == widest], *rare]))
+            stands_for = strides[self.y[rows]].astype(np.float64)
+        sample = self.take(rows)
+        return sample._replace(weight=sample.weighted(np.ones(len(rows)) * stands_for))
+
+
+def stacked(parts: list[Rows]) -> Rows:
+    matrices = [part.X.values for part in parts]
+    if any(part.X.sparse for part in parts):
+        from scipy import sparse
+
+        matrix: Any = sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+    else:
+        matrix = np.concatenate(matrices)
+    vectors: list[Any] = [
+        None if vector[0] is None else np.concatenate(vector)
+        for vector in zip(*(p[1:4] for p in parts), strict=True)
+    ]
+    return Rows(block_of(matrix), *vectors)

@@ -1,0 +1,92 @@
+"""X of any kind, as a matrix: learning a schema from it, or reading it by one."""
+
+from typing import Any
+
+import numpy as np
+
+from . import frames
+from .arrays import as_matrix, width_error
+from .missing import column_medians, filled, median_of_present
+from .schema import Schema
+
+
+def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[Any, Schema]:
+    """`width` is the number of encoded columns, where a θ has fixed it."""
+    matrix, schema = _learn(X, impute, keep_unused, width)
+    if width is not None and matrix.shape[1] != width:
+        raise width_error(matrix, width, "theta")
+    return matrix, schema
+
+
+def _learn(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[Any, Schema]:
+    if not frames.is_frame_or_series(X):
+        matrix = as_matrix(X, width)
+        check_has_rows(matrix.shape[0])
+        schema = Schema(matrix.shape[1], fills=column_medians(matrix) if impute else None)
+        return _with_fills(matrix, schema), schema
+    frame = frames.as_frame(X)
+    check_has_rows(len(frame))
+    names = tuple(map(str, frame.columns))
+    if len(set(names)) < len(names):
+        raise ValueError("X has duplicate column names")
+    matrix = frames.numeric_matrix(frame) if names else np.empty((len(frame), 0))
+    if matrix is not None:
+        pairs = zip(matrix.T, names, strict=True) if impute else ()
+        fills = tuple(median_of_present(values, f"column {name!r}") for values, name in pairs)
+        schema = Schema(len(names), names, fills=fills if impute else None)
+        return _with_fills(matrix, schema), schema
+    columns = frames.read_columns(frame, names)
+    schema = frames.learn_schema(names, columns, impute, keep_unused)
+    return frames.encode(columns, schema), schema
+
+
+def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = "") -> Any:
+    if frames.is_frame_or_series(X):
+        if not hasattr(X, "columns") and schema.n_inputs > 1:
+            X = _series_as_row(X, schema)
+        elif not hasattr(X, "columns") and schema.columns:
+            X = X.rename(schema.columns[0])
+    if frames.is_frame_or_series(X):
+        frame = frames.as_frame(X)
+        if schema.columns is not None:
+            return _read_frame(frame, schema, unseen, place)
+        names = tuple(map(str, frame.columns))
+        X = _read_frame(frame, Schema(len(names), names), unseen, place)
+    elif schema.levels and np.shape(X)[-1:] != (schema.n_columns,):
+        raise TypeError(
+            f"the model was fitted on a frame with categorical columns: pass a frame with {schema.columns}"
+        )
+    matrix = as_matrix(X, schema.n_columns)
+    if matrix.shape[1] != schema.n_columns:
+        raise width_error(matrix, schema.n_columns, "the model's theta")
+    return matrix if schema.fills is None or schema.levels else _with_fills(matrix, schema)
+
+
+def check_has_rows(n_rows: int) -> None:
+    if not n_rows:
+        raise ValueError("X has no rows")
+
+
+def _read_frame(frame: Any, schema: Schema, unseen: str, place: str) -> Any:
+    names = schema.columns or ()
+    if not names:
+        return np.empty((len(frame), 0))
+    if not schema.levels:
+        keys = frames.column_keys(frame, names)
+        positions = {key: index for index, key in enumerate(frame.columns)}
+        chosen = frame if keys == frame.columns else frame[:, [positions[key] for key in keys]]
+        matrix = frames.numeric_matrix(chosen)
+        if matrix is not None:
+            return _with_fills(matrix, schema)
+    return frames.encode(frames.read_columns(frame, names), schema, unseen, place)
+
+
+def _series_as_row(series: Any, schema: Schema) -> Any:
+    """A row taken from a pandas frame keeps its column names in its index."""
+    if schema.columns is not None and hasattr(series, "iloc") and series.index.dtype.kind not in "iu":
+        return series.to_frame().T.infer_objects()
+    return series.to_numpy()
+
+
+def _with_fills(matrix: Any, schema: Schema) -> Any:
+    return matrix if schema.fills is None else filled(matrix, np.array(schema.fills))

@@ -1,0 +1,81 @@
+"""Missing and infinite values in a matrix: finding them for a message, and filling the gaps."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+from .schema import Schema, listed
+
+Found = list[tuple[str, int, int, float]]
+
+
+def gaps_error(counts: Iterable[tuple[str, int]], first: str) -> ValueError:
+    columns = listed((f"{count:,} in {column}" for column, count in counts), most=30)
+    return ValueError(
+        f"X has missing values (NaN): {columns}. The first is at {first}. Fill or drop them, "
+        'or fit with missing="impute" to fill them from the training rows.'
+    )
+
+
+def find_bad_values(matrix: Any, first_row: int = 0, place: str = "") -> tuple[Floats, Found]:
+    """The number of NaNs in each column, and the place, row, column and value of the first non-finite one."""
+    if isinstance(matrix, np.ndarray):
+        rows, columns = np.nonzero(~np.isfinite(matrix))
+        values = matrix[rows, columns]
+    else:
+        at = np.flatnonzero(~np.isfinite(matrix.data))
+        rows, columns = np.searchsorted(matrix.indptr, at, "right") - 1, matrix.indices[at]
+        values = matrix.data[at]
+    counts = np.bincount(columns, np.isnan(values), matrix.shape[1]).astype(np.float64)
+    return counts, [(place, first_row + int(rows[0]), int(columns[0]), float(values[0]))] if len(rows) else []
+
+
+def bad_values_error(counts: Floats, found: Found, schema: Schema) -> ValueError:
+    if not found:
+        return ValueError("X holds values so large that the arithmetic overflows: rescale its columns")
+    place, row, column, value = found[0]
+    where = f"{place}row {row}, {schema.describe(column)}"
+    if np.isinf(value):
+        return ValueError(f"X must be finite, but has an infinity ({value}) at {where}")
+    return gaps_error(((schema.describe(int(j)), int(counts[j])) for j in np.flatnonzero(counts)), where)
+
+
+def median_of_present(values: Any, column: str) -> float:
+    present = values[~np.isnan(values)]
+    if not len(present):
+        raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
+    return float(np.median(present[np.isfinite(present)])) if np.isfinite(present).any() else 0.0
+
+
+def column_medians(matrix: Any) -> tuple[float, ...]:
+    describe = Schema(matrix.shape[1]).describe
+    if isinstance(matrix, np.ndarray):
+        return tuple(median_of_present(np.array(c, np.float64), describe(j)) for j, c in enumerate(matrix.T))
+    by_column, medians = matrix.tocsc(), np.zeros(matrix.shape[1])
+    by_column.sum_duplicates()
+    # A column that is mostly zeros has the median 0.
+    for j in np.flatnonzero(
+        2 * np.diff(by_column.indptr) + np.bincount(matrix.indices, np.isnan(matrix.data), matrix.shape[1])
+        >= matrix.shape[0]
+    ):
+        stored = by_column.data[by_column.indptr[j] : by_column.indptr[j + 1]]
+        medians[j] = median_of_present(
+            np.append(stored, np.zeros(matrix.shape[0] - len(stored))), describe(int(j))
+        )
+    return tuple(medians.tolist())
+
+
+def filled(matrix: Any, fills: Floats) -> Any:
+    """The matrix with its gaps filled: a copy if it has any."""
+    dense = isinstance(matrix, np.ndarray)
+    gaps = np.isnan(matrix if dense else matrix.data)
+    if not gaps.any():
+        return matrix
+    if dense:
+        return np.where(gaps, fills, matrix)
+    matrix = matrix.astype(np.float64)
+    matrix.sum_duplicates()
+    matrix.data = np.where(np.isnan(matrix.data), fills[matrix.indices], matrix.data)
+    return matrix

@@ -1,0 +1,1 @@
+"""The compiled loops. Importing this package imports numba, so small fits never do."""

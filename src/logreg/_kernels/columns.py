@@ -1,0 +1,154 @@
+"""Loops that read X about its centre: moments, row norms, and the inputs of a Gram matrix."""
+
+import numpy as np
+
+from .._types import Array, Floats, Indices
+from .jit import for_storage, kernel, unsigned
+from .storage import ColumnMajor, Csr, RowMajor, Storage
+
+
+def _add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
+    """Σw·(x − centre) and Σw·(x − centre)², 2 × n; if sparse, those and Σw over stored entries, n × 3."""
+    raise NotImplementedError("compiled code only")
+
+
+def _add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> None:
+    """Over stored entries: Σ((x − centre)·inverse)² for each row."""
+    raise NotImplementedError("compiled code only")
+
+
+def _fill_design(
+    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
+) -> None:
+    """Standardised rows, each with a leading one and multiplied by its root, in X's own layout."""
+    raise NotImplementedError("compiled code only")
+
+
+@for_storage(_add_moments, RowMajor)
+def _row_major_moments(X: RowMajor, weights: Floats, centre: Floats, sums: Floats) -> None:
+    first, second = sums[0], sums[1]
+    for i in range(len(weights)):
+        start, weight = unsigned(i * X.stride), weights[i]
+        for j in range(unsigned(len(centre))):
+            gap = X.values[start + j] - centre[j]
+            first[j] += weight * gap
+            second[j] += weight * gap * gap
+
+
+@for_storage(_add_moments, ColumnMajor)
+def _column_major_moments(X: ColumnMajor, weights: Floats, centre: Floats, sums: Floats) -> None:
+    for j in range(len(centre)):
+        start, first, second = unsigned(j * X.stride), 0.0, 0.0
+        for i in range(unsigned(len(weights))):
+            gap = X.values[start + i] - centre[j]
+            first += weights[i] * gap
+            second += weights[i] * gap * gap
+        sums[0, j], sums[1, j] = first, second
+
+
+@for_storage(_add_moments, Csr)
+def _sparse_moments(X: Csr, weights: Floats, centre: Floats, sums: Floats) -> None:
+    for i in range(len(weights)):
+        weight = weights[i]
+        for at in range(X.starts[i], X.starts[i + 1]):
+            j = X.columns[at]
+            gap = X.values[at] - centre[j]
+            sums[j, 0] += weight * gap
+            sums[j, 1] += weight * gap * gap
+            sums[j, 2] += weight
+
+
+@for_storage(_add_norms, RowMajor)
+def _row_major_norms(X: RowMajor, centre: Floats, inverse: Floats, norms: Floats) -> None:
+    for i in range(len(norms)):
+        start, norm = unsigned(i * X.stride), 0.0
+        for j in range(unsigned(len(centre))):
+            norm += ((X.values[start + j] - centre[j]) * inverse[j]) ** 2
+        norms[i] += norm
+
+
+@for_storage(_add_norms, ColumnMajor)
+def _column_major_norms(X: ColumnMajor, centre: Floats, inverse: Floats, norms: Floats) -> None:
+    for j in range(len(centre)):
+        start, middle, factor = unsigned(j * X.stride), centre[j], inverse[j]
+        for i in range(unsigned(len(norms))):
+            norms[i] += ((X.values[start + i] - middle) * factor) ** 2
+
+
+@for_storage(_add_norms, Csr)
+def _sparse_norms(X: Csr, centre: Floats, inverse: Floats, norms: Floats) -> None:
+    for i in range(len(norms)):
+        norm = 0.0
+        for at in range(X.starts[i], X.starts[i + 1]):
+            j = X.columns[at]
+            norm += ((X.values[at] - centre[j]) * inverse[j]) ** 2
+        norms[i] += norm
+
+
+@for_storage(_fill_design, RowMajor)
+def _row_major_design(
+    X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
+) -> None:
+    for i in range(len(rows)):
+        start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * (len(centre) + 1) + 1)
+        out[to - unsigned(1)] = root
+        for j in range(unsigned(len(centre))):
+            out[to + j] = (X.values[start + j] - centre[j]) * inverse[j] * root
+
+
+@for_storage(_fill_design, ColumnMajor)
+def _column_major_design(
+    X: ColumnMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
+) -> None:
+    for i in range(len(rows)):
+        out[i] = roots[i]
+    for j in range(len(centre)):
+        start, to, middle, factor = j * X.stride, unsigned((j + 1) * len(rows)), centre[j], inverse[j]
+        for i in range(unsigned(len(rows))):
+            out[to + i] = (X.values[unsigned(start + rows[i])] - middle) * factor * roots[i]
+
+
+@kernel
+def add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
+    _add_moments(X, weights, centre, sums)
+
+
+@kernel
+def add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> None:
+    _add_norms(X, centre, inverse, norms)
+
+
+@kernel
+def fill_design(
+    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
+) -> None:
+    _fill_design(X, rows, roots, centre, inverse, out)
+
+
+@kernel
+def sparse_gram(X: Csr, weights: Floats, shift: Floats, half: Floats) -> None:
+    """Add to `half` so that half + halfᵀ is the weighted Gram matrix of (1, stored entries − shift)."""
+    for i in range(len(weights)):
+        first, stop = X.starts[i], X.starts[i + 1]
+        half[0, 0] += 0.5 * weights[i]
+        for a in range(first, stop):
+            column = X.columns[a]
+            value = X.values[a] - shift[column]
+            weighted = weights[i] * value
+            line = unsigned(column + 1)
+            half[line, 0] += weighted
+            half[line, line] += 0.5 * weighted * value
+            for b in range(unsigned(a + 1), unsigned(stop)):
+                other = X.columns[b]
+                half[line, unsigned(other + 1)] += weighted * (X.values[b] - shift[other])
+
+
+@kernel
+def has_duplicates(X: Csr, n_columns: int) -> bool:
+    last_row = np.full(n_columns, -1, np.int32)
+    repeats = 0
+    for i in range(len(X.starts) - 1):
+        for at in range(X.starts[i], X.starts[i + 1]):
+            repeats += last_row[X.columns[at]] == i
+            last_row[X.columns[at]] = i
+    return repeats > 0

@@ -1,0 +1,148 @@
+"""The row loop of stochastic gradient descent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._losses import exp_nonpositive
+from .._types import Array, Floats, Indices
+from .elementary import binary_terms
+from .jit import for_storage, inner_loop, kernel, prefetch, unsigned
+from .storage import Csr, RowMajor
+
+
+class Rule(NamedTuple):
+    """Columns are read as (x − centre)·inverse. All three vectors are as long as a row of X."""
+
+    centre: Floats
+    inverse: Floats
+    decay: Floats
+    """The L2 strength of each column, applied when a row holds it."""
+    shrink: float
+    """The L2 strength applied to all columns at every row."""
+    intercept: float
+    """1, or 0 to hold θ0 at 0."""
+    tuned: bool
+    """Whether to use the three vectors, and to shorten the steps that would overshoot."""
+
+
+def _load(X: RowMajor | Csr, row: int, ahead: int, rule: Rule, buffer: Floats) -> tuple[int, int]:
+    """Put a row's entries in the buffer, start fetching a later row, and return the entries' start and count."""
+    raise NotImplementedError("compiled code only")
+
+
+def _column(X: RowMajor | Csr, start: int, entry: int) -> int:
+    raise NotImplementedError("compiled code only")
+
+
+@for_storage(_load, RowMajor)
+def _load_dense(X: RowMajor, row: int, ahead: int, rule: Rule, buffer: Floats) -> tuple[int, int]:
+    start, count = unsigned(row * X.stride), unsigned(len(rule.centre))
+    for j in range(0, min(len(rule.centre), 256) + 7, 8):
+        prefetch(X.values, ahead * X.stride + j)
+    if rule.tuned:
+        for j in range(count):
+            buffer[j] = (X.values[start + j] - rule.centre[j]) * rule.inverse[j]
+    else:
+        for j in range(count):
+            buffer[j] = X.values[start + j]
+    return start, count
+
+
+@for_storage(_load, Csr)
+def _load_sparse(X: Csr, row: int, ahead: int, rule: Rule, buffer: Floats) -> tuple[int, int]:
+    start, count = unsigned(X.starts[row]), unsigned(X.starts[row + 1] - X.starts[row])
+    for at in range(np.intp(X.starts[ahead]), np.intp(X.starts[ahead + 1]), 8):
+        prefetch(X.values, at)
+        prefetch(X.columns, at)
+    for j in range(count):
+        buffer[j] = X.values[start + j] * (rule.inverse[X.columns[start + j]] if rule.tuned else 1.0)
+    return start, count
+
+
+@for_storage(_column, RowMajor)
+def _dense_column(X: RowMajor, start: int, entry: int) -> int:
+    return entry
+
+
+@for_storage(_column, Csr)
+def _sparse_column(X: Csr, start: int, entry: int) -> int:
+    return X.columns[start + entry]  # type: ignore[no-any-return]
+
+
+@inner_loop
+def _softmax_residuals(scores: Floats, label: int) -> float:
+    """Turn scores into residuals, and return a bound on the curvature."""
+    highest, total = scores[0], 0.0
+    for c in range(len(scores)):
+        highest = max(highest, scores[c])
+    for c in range(len(scores)):
+        scores[c] = exp_nonpositive(scores[c] - highest)
+        total += scores[c]
+    for c in range(len(scores)):
+        scores[c] = scores[c] / total - (c == label)
+    return -float(scores[label])
+
+
+@inner_loop
+def _multiply(coef: Floats, factor: float) -> None:
+    for c in range(coef.shape[0]):
+        for j in range(coef.shape[1]):
+            coef[c, j] *= factor
+
+
+@kernel
+def sweep(
+    X: RowMajor | Csr,
+    y: Array,
+    weight: Floats,
+    offset: Floats,
+    order: Indices,
+    steps: Floats,
+    rule: Rule,
+    intercepts: Floats,
+    coef: Floats,
+) -> None:
+    """One update for each row in `order`. `offset` is empty or k × m."""
+    buffer, residuals = np.empty(len(rule.centre)), np.empty(len(coef))
+    # The coefficients are scale × coef, so that shrinking them all costs one multiplication.
+    scale = 1.0
+    for position in range(len(order)):
+        row, ahead = order[position], order[min(position + 8, len(order) - 1)]
+        prefetch(y, ahead)
+        start, count = _load(X, row, ahead, rule, buffer)
+        for c in range(len(coef)):
+            dot = 0.0
+            for j in range(count):
+                dot += buffer[j] * coef[c, _column(X, start, j)]
+            residuals[c] = intercepts[c] + scale * dot + (offset[c, row] if offset.size else 0.0)
+        if len(coef) == 1:
+            residuals[0] = binary_terms(residuals[0], np.float64(y[row]))[1]
+            curvature = abs(residuals[0])
+        else:
+            curvature = _softmax_residuals(residuals, int(y[row]))
+        step = plain_step = steps[position] * (weight[row] if len(weight) else 1.0)
+        if rule.tuned:
+            length = 1.0
+            for j in range(count):
+                length += buffer[j] * buffer[j]
+            step /= 1.0 + 0.25 * step * length * curvature
+        if rule.shrink:
+            scale *= 1.0 - step * rule.shrink
+            if not 1e-9 < abs(scale) < 1e9:
+                _multiply(coef, scale)
+                scale = 1.0
+        for c in range(len(coef)):
+            intercepts[c] -= step * residuals[c] * rule.intercept
+            pull = step * residuals[c] if scale == 1.0 else step * residuals[c] / scale
+            if len(rule.decay):
+                for j in range(count):
+                    column = _column(X, start, j)
+                    coef[c, column] = (coef[c, column] - pull * buffer[j]) / (
+                        1.0 + plain_step * rule.decay[column]
+                    )
+            else:
+                for j in range(count):
+                    coef[c, _column(X, start, j)] -= pull * buffer[j]
+    if scale != 1.0:
+        _multiply(coef, scale)

@@ -1,0 +1,157 @@
+"""A fitted model. It predicts, and knows nothing of fitting."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _prediction
+from ._history import History
+from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
+from ._inputs.schema import Schema, listed
+from ._status import Status
+from ._task import OnlineState
+from ._types import Array, Floats
+
+
+class FitRecord(NamedTuple):
+    """What a summary and a later online batch need to know of the fit."""
+
+    weight: float
+    """Of all rows seen, in earlier batches too."""
+    loss: float
+    """The mean log-loss, without the penalty."""
+    penalised: bool
+    firth: bool
+    intercept: bool
+    offset: bool
+    class_factors: tuple[float, ...] | None
+    redundant: tuple[int, ...]
+    """Positions in a row of θ."""
+    open_entries: tuple[int, ...]
+    """Positions in the flattened θ that separation leaves without a finite value."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """The immutable result of `fit`."""
+
+    theta: Floats
+    """The intercept, then one coefficient for each column. With K > 2 classes, K rows of those."""
+    classes: Array
+    """The labels, in order. With two, the second is the event."""
+    cost: float
+    """J(θ) on the training rows, the penalty included."""
+    status: Status
+    n_iter: int
+    history: History
+    _schema: Schema
+    _record: FitRecord | None = None
+    _separated: dict[str, int] = field(default_factory=dict)
+    _online: OnlineState | None = None
+
+    def __post_init__(self) -> None:
+        self.theta.flags.writeable = self.classes.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, so that the arrays are read-only again.
+        return Model, tuple(getattr(self, name) for name in self.__dataclass_fields__)
+
+    @staticmethod
+    def from_theta(theta: Any) -> "Model":
+        """A model with the given θ, intercept first, and the classes 0, 1, ….
+
+        >>> Model.from_theta([0.0, 1.0]).predict([[-2.0], [3.0]])
+        array([0, 1])
+        """
+        rows = as_theta(theta).copy()
+        check_finite_theta(rows)
+        values = rows[0] if len(rows) == 1 else rows
+        history = History(np.zeros(1, np.intp), np.full(1, np.nan), values[None])
+        classes = np.arange(max(2, len(rows)))
+        return Model(values, classes, np.nan, Status.COMPLETED, 0, history, Schema(rows.shape[1] - 1))
+
+    @property
+    def intercept(self) -> Any:
+        return float(self.theta[0]) if self.theta.ndim == 1 else self.theta[:, 0]
+
+    @property
+    def coef(self) -> Floats:
+        return self.theta[..., 1:]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One name for each entry of a row of θ."""
+        return self._schema.names
+
+    @property
+    def converged(self) -> bool:
+        return self.status == Status.CONVERGED
+
+    @property
+    def separated(self) -> Mapping[str, int]:
+        """The sign of each coefficient whose best value is infinite, by name. θ itself stays finite."""
+        return MappingProxyType(self._separated)
+
+    def decision_function(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
+        """The log-odds of the event for each row; with more than two classes, m × K scores."""
+        return self._predict(
+            X, offset, unseen, _prediction.write_scores, np.empty((0, *self.theta.shape[:-1]))
+        )
+
+    def predict_proba(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
+        """m × K probabilities, in the order of `classes`."""
+        return self._predict(
+            X, offset, unseen, _prediction.write_probabilities, np.empty((0, len(self.classes)))
+        )
+
+    def predict(self, X: Any, threshold: float = 0.5, *, offset: Any = None, unseen: str = "error") -> Any:
+        """The event where its probability exceeds `threshold`; with more classes, the likeliest."""
+        if check_number(threshold, "threshold") > 1:
+            raise ValueError(f"threshold is a probability, so it must be between 0 and 1, not {threshold}")
+        if threshold != 0.5 and len(self.classes) > 2:
+            raise ValueError(f"threshold is for two classes only, but the model has {len(self.classes)}")
+        finish = partial(_prediction.write_labels, self.classes, threshold)
+        return self._predict(X, offset, unseen, finish, self.classes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `logreg.load`. A failed save leaves an existing file whole."""
+        from ._storage import save
+
+        save(self, path)
+
+    @cached_property
+    def _rows_of_theta(self) -> Floats:
+        return np.atleast_2d(self.theta)
+
+    def _predict(self, X: Any, offset: Any, unseen: str, finish: _prediction.Finish, like: Array) -> Any:
+        if unseen != "error":
+            check_choice(unseen, "unseen", "error", "reference")
+        if offset is None and self._record and self._record.offset:
+            raise ValueError(
+                "the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)"
+            )
+        if offset is not None and len(self.classes) > 2:
+            raise ValueError(f"offset is for two classes only, but the model has {len(self.classes)}")
+        if type(X) is not np.ndarray and is_lazy(X):
+            from ._data.partitions import predict_lazily
+
+            arguments = dict(
+                theta=self._rows_of_theta, schema=self._schema, unseen=unseen, finish=finish, like=like
+            )
+            return predict_lazily(partial(_prediction.predict_rows, **arguments), X, offset, like)
+        return _prediction.predict_rows(X, offset, self._rows_of_theta, self._schema, unseen, finish, like)
+
+    def __repr__(self) -> str:
+        labels = self.classes.tolist()
+        if len(labels) == 2:
+            terms = [f"{name}={value:.6g}" for name, value in zip(self.names[:9], self.theta, strict=False)]
+            rest = f" and {len(self.theta) - 9:,} more" if len(self.theta) > 9 else ""
+            what = f"event {labels[1]!r} against {labels[0]!r}; {', '.join(terms)}{rest}"
+        else:
+            what = f"classes {listed(map(repr, labels))}; {listed(self.names)}"
+        return f"Model({what}; cost {self.cost:.6g}; {self.status} after {self.n_iter:,} steps)"

@@ -1,0 +1,267 @@
+"""Everything around the Newton loop: coordinates, a start from a sample, and the lasso's working set."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .. import _limits
+from .._data.dataset import InMemory
+from .._history import Monitor
+from .._objective import Objective, measure_columns, null_theta, standard_objective
+from .._penalty import Penalty, PenaltySettings
+from .._problem import Problem
+from .._status import Status
+from .._task import Outcome, Task
+from .._types import Floats, Indices
+from .collinearity import examine
+from .curvature import Full
+from .firth import FirthObjective
+from .schedule import Rung, ladder
+from .search import Search
+from .stopping import DEFAULT_TOL, MACHINE_TOL, Goal
+
+# Rows × coefficients² up to which machine precision costs no more than a moment.
+_SMALL_WORK = 3e7
+
+
+def too_wide_without_penalty(problem: Problem, n_columns: int) -> str:
+    """Why so many unpenalised columns cannot be checked for separation and collinearity, or ""."""
+    count = problem.shape[0] * (n_columns + 1)
+    if n_columns > max(problem.dataset.n_rows, 1):
+        reason = f"X has more columns ({n_columns:,}) than rows ({problem.dataset.n_rows:,}), so the optimum is not unique"
+    elif count > _limits.HESSIAN_COEFFICIENTS:
+        reason = f"{count:,} coefficients are past the limit of {_limits.HESSIAN_COEFFICIENTS:,} that can be checked"
+    else:
+        return ""
+    return f"{reason} without a penalty. Add one, such as l2=1."
+
+
+def sample_strides(problem: Problem) -> Indices | None:
+    """How thinly to sample each class for a first fit, or None if there are too few rows to gain by it."""
+    data, (k, width) = problem.dataset, problem.shape
+    wanted = max(30 * k * width, 4000)
+    stride = max(min(23, data.n_rows // wanted), data.n_rows // max(4 * wanted, 100_000))
+    if stride < 4 or not data.compiled:
+        return None
+    stride |= 1  # odd, so as not to keep in step with rows that alternate
+    if problem.proportions:
+        return np.full(2, stride)
+    # A rare class is sampled more densely.
+    class_rows = problem.class_totals * (data.n_rows / problem.weight)
+    return np.clip(class_rows * (3 * len(class_rows) * stride / data.n_rows), 1, stride).astype(np.intp)
+
+
+class Solver:
+    """Solves one problem for one penalty after another."""
+
+    def __init__(self, task: Task, max_iter: int, tol: float | None) -> None:
+        self.task, self.max_iter = task, max_iter
+        problem, settings = task.problem, task.penalty
+        data = problem.dataset
+        if settings.absent or settings.factors is not None:
+            spared = data.n_columns if settings.absent else int(np.count_nonzero(settings.factors == 0))
+            if message := too_wide_without_penalty(problem, spared):
+                raise ValueError(message)
+        strides = None if task.start is not None or task.firth else sample_strides(problem)
+        self._sample = None if strides is None else data.sample(strides)
+        self._stride = 1 if strides is None else int(strides.max())
+        estimable = not (settings.standardize or (data.sparse and data.in_memory))
+        typical, moments = measure_columns(problem, self._sample if estimable else None)
+        self.variance = moments.variance
+        # An outlier drags the mean far from the other rows; but coordinate descent needs the mean.
+        self._mean_gaps = moments.mean - typical
+        self.objective = standard_objective(
+            problem, task.intercept, moments.mean if settings.l1 else typical, moments
+        )
+        self.theta = null_theta(problem, task.intercept)
+        if tol is None:
+            tol = (
+                MACHINE_TOL if data.n_rows * self.theta.size**2 <= _SMALL_WORK or task.firth else DEFAULT_TOL
+            )
+        self.goal = Goal(tol, problem.least_weight)
+        self._search: Search | None = None
+        self._positions: Indices | None = None
+        self._cold = True
+
+    def penalty(self, settings: PenaltySettings) -> Penalty:
+        return settings.in_coordinates(self.objective.scaling.inverse, self.variance)
+
+    def solve(self, settings: PenaltySettings, monitor: Monitor) -> Outcome:
+        penalty = self.penalty(settings)
+        monitor.to_user = self.objective.scaling.raw_theta
+        self._monitor = monitor
+        if self.task.firth:
+            return self._solve_firth(penalty)
+        spared = self.spared_fit if not settings.absent and settings.factors is not None else None
+        if self._cold:
+            self._choose_start(penalty)
+        if settings.l1 and not settings.absent:
+            status, search = self._solve_lasso(penalty)
+        else:
+            if self._search is None:
+                self._start_search(penalty, self._live_positions(), not settings.absent)
+            status, search = self._run(penalty, exists=not settings.absent)
+        self._cold = False
+        separation, redundant = search.separation, self._embedded(search.redundant)
+        if separation and self._positions is not None:
+            separation = separation.embedded(self._positions, self.theta)
+        if spared is not None:
+            separation, redundant = spared.separation, spared.redundant
+        if len(self.objective.pinned):
+            redundant = sorted(
+                {*redundant, *(j for j in self.objective.pinned.tolist() if j and penalty.spared()[j])}
+            )
+        return Outcome(
+            self.objective.scaling.raw_theta(self.theta),
+            max(search.loss, 0.0),
+            penalty.value(self.theta),
+            Status.SEPARATED if separation else status,
+            "Raise max_iter in Newton(), or add a penalty such as l2=1.",
+            redundant,
+            separation,
+        )
+
+    @cached_property
+    def spared_fit(self) -> Search:
+        """The fit of the unpenalised entries alone. Only they can be redundant or run to infinity."""
+        factors = self.task.penalty.factors
+        positions = np.flatnonzero(np.append(True, False if factors is None else factors == 0))
+        objective = self.objective.restricted(positions)
+        search = Search(objective, self.theta[:, positions], ladder(objective, False, False), self.goal)
+        search.precision = self.task.problem.dataset.precision
+        if objective.free.any():
+            search.run(Penalty(np.zeros(len(positions))), max(self.max_iter, 200), False, lambda *_: None)
+        self.theta = self.theta.copy()
+        self.theta[:, positions] = search.theta
+        search.redundant = positions[search.redundant].tolist()
+        search.separation = search.separation and search.separation.embedded(positions, self.theta)
+        free = self.objective.free.copy()
+        free[search.redundant] = False
+        self.objective = replace(self.objective, free=free)
+        return search
+
+    def _choose_start(self, penalty: Penalty) -> None:
+        """The optimum does not depend on the start, so one that is worse than the intercept alone is dropped."""
+        if self.task.start is not None:
+            given = self.objective.start_from(self.task.start)
+            if penalty.l1 is None:
+                given -= given.mean(axis=0) * (len(given) > 1)
+            costs = [
+                self.objective.evaluate(theta).loss + penalty.value(theta) for theta in (given, self.theta)
+            ]
+            if costs[0] < costs[1]:
+                self.theta = given
+
+    def _live_positions(self) -> Indices | None:
+        """When most columns are empty, the others: work on θ should not outweigh work on X."""
+        if 2 * len(self.objective.pinned) < len(self.objective.free) or len(self.objective.free) < 100:
+            return None
+        return np.flatnonzero(np.append(True, self.objective.free[1:]))
+
+    def _start_search(self, penalty: Penalty, positions: Indices | None, penalised: bool) -> None:
+        self._positions = positions
+        objective = self.objective if positions is None else self.objective.restricted(positions)
+        theta = self.theta if positions is None else self.theta[:, positions]
+        rungs = ladder(objective, penalised, penalty.l1 is not None)
+        goal = self.goal
+        if goal.tol == MACHINE_TOL and not isinstance(rungs[0].estimator, Full):
+            rungs = [rung for rung in rungs if isinstance(rung.estimator, Full)] or rungs
+        self._search = search = Search(objective, theta, rungs, goal)
+        search.precision = self.task.problem.dataset.precision
+        if self._sample is not None and self._cold and positions is None:
+            self._steer_by_sample(search, self._sample, penalty)
+        self._sample = None
+
+    def _steer_by_sample(self, search: Search, sample: InMemory, penalty: Penalty) -> None:
+        objective = replace(search.objective, dataset=sample)
+        # A weak prior keeps the sample's optimum finite. It binds a column that is 0 in nearly all rows.
+        rarity = self.variance / np.maximum(
+            self._mean_gaps**2, self.variance / self.task.problem.dataset.n_rows
+        )
+        prior = np.append(
+            0.0, np.nan_to_num(np.minimum(rarity, 1 / np.maximum(self.variance, 1e-300)), nan=1.0) + 1
+        )
+        unit = self._stride * self.task.problem.weight / self.task.problem.dataset.n_rows
+        goal = Goal(float(np.sqrt(unit * search.theta.size)), self.goal.least_weight)
+        rough = Search(
+            objective, search.theta, ladder(objective, True, penalty.l1 is not None), goal, steering=True
+        )
+        rough.run(penalty._replace(l2=penalty.l2 + 0.25 * unit * prior), 25, True, lambda *_: None)
+        search.theta = rough.theta
+        if isinstance(search.schedule.estimator, Full):
+            search.factor = rough.factor
+
+    def _run(self, penalty: Penalty, exists: bool) -> tuple[Status, Search]:
+        search, positions = self._search, self._positions
+        assert search is not None
+        if not search.objective.free.any():
+            search.loss = search.objective.evaluate_first(search.theta).loss
+            return Status.CONVERGED, search
+        penalty = penalty if positions is None else penalty.restricted(positions)
+        status = search.run(penalty, self.max_iter - self._monitor.iteration, exists, self._reporter())
+        self.theta = self._whole(search.theta)
+        return status, search
+
+    def _reporter(self) -> Callable[[Floats, float], None]:
+        monitor, weight = self._monitor, self.task.problem.weight
+
+        def report(theta: Floats, cost: float) -> None:
+            monitor.report(monitor.iteration + 1, self._whole(theta), cost / weight)
+
+        return report
+
+    def _whole(self, theta: Floats) -> Floats:
+        if self._positions is None:
+            return theta
+        whole = np.zeros(self.theta.shape)
+        whole[:, self._positions] = theta
+        return whole
+
+    def _embedded(self, positions: list[int]) -> list[int]:
+        return positions if self._positions is None else self._positions[positions].tolist()
+
+    def _solve_lasso(self, penalty: Penalty) -> tuple[Status, Search]:
+        """Solve on a working set of columns, and widen it until no column outside wants to move."""
+        assert penalty.l1 is not None
+        while True:
+            if self._search is None:
+                self._choose_working_set(penalty, self.objective.evaluate_first(self.theta).gradient)
+            status, search = self._run(penalty, exists=True)
+            if self._positions is None or status != Status.CONVERGED:
+                return status, search
+            gradient = self.objective.evaluate(self.theta).gradient
+            wanting = (np.abs(gradient) > penalty.l1 * (1 + 1e-12)).any(axis=0)
+            wanting[self._positions] = False
+            if not wanting.any():
+                return status, search
+            self._cold = False
+            self._choose_working_set(penalty, gradient)
+
+    def _choose_working_set(self, penalty: Penalty, gradient: Floats) -> None:
+        assert penalty.l1 is not None
+        urge = np.abs(gradient).max(axis=0) / penalty.l1
+        needed = self.theta.any(axis=0) | (penalty.l1 == 0)
+        urge[needed] = np.inf
+        size = 2 * np.count_nonzero(needed) + 60
+        positions = np.sort(np.argpartition(-urge, size)[:size]) if 3 * size < 2 * len(urge) else None
+        self._start_search(penalty, positions, True)
+
+    def _solve_firth(self, penalty: Penalty) -> Outcome:
+        basis, redundant = examine(self.objective, self.task.problem.dataset.precision)
+        free = self.objective.free.copy()
+        free[redundant] = False
+        objective: Objective = FirthObjective.of(replace(self.objective, free=free), basis)
+        rung = Rung(Full(objective.applied, self.theta.size**2, basis=basis), 0.0, 0.0)
+        self._search = Search(objective, self.theta, [rung], self.goal)
+        self._search.keeps_memory = True
+        status, _ = self._run(penalty, exists=True)
+        return Outcome(
+            objective.scaling.raw_theta(self.theta),
+            self.objective.evaluate(self.theta).loss,
+            0.0,
+            status,
+            "Raise max_iter in Newton().",
+            [j for j in objective.pinned.tolist() if j],
+        )

@@ -1,0 +1,170 @@
+"""The summed loss of a dataset as a function of θ. Owns the intercept and the coordinates."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ._data.blocks import Dense
+from ._data.dataset import Dataset, InMemory, Largest
+from ._data.rows import Rows
+from ._losses import Loss
+from ._problem import NotFiniteError, Problem
+from ._scaling import Moments, Scaling, Unscaled
+from ._types import Floats, Indices, Mask
+
+
+class Probe(Protocol):
+    """Something more to sum during a pass, while the rows are in the cache."""
+
+    @property
+    def size(self) -> int: ...
+
+    def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> Any: ...
+
+
+class Point(NamedTuple):
+    theta: Floats
+    loss: float
+    gradient: Floats
+    collected: Any = None
+
+
+@dataclass
+class Objective:
+    dataset: Dataset
+    loss: Loss
+    scaling: Scaling
+    """Between this objective's θ and the user's."""
+    applied: Scaling
+    """Between this objective's θ and the dataset's, which may be a standardised copy."""
+    free: Mask
+    """The entries of a row of θ that may move. The others stay 0."""
+
+    def __post_init__(self) -> None:
+        self.shape = (self.loss.n_scores, len(self.free))
+        self.pinned: Indices = np.flatnonzero(~self.free)
+
+    def evaluate(self, theta: Floats, probe: Probe | None = None) -> Point:
+        size = theta.size if probe is None else theta.size + probe.size
+        raw = self.applied.raw_theta(theta)
+        loss, gradient, collected = self.dataset.total(
+            _evaluate, self.loss, raw, probe, size=size, width=len(theta)
+        )
+        gradient = self.applied.standard_gradient(gradient)
+        if len(self.pinned):
+            gradient[:, self.pinned] = 0.0
+        return Point(theta, loss, gradient, collected)
+
+    def evaluate_first(self, theta: Floats, probe: Probe | None = None) -> Point:
+        """A fit's first pass doubles as its check for NaN and infinity."""
+        point = self.evaluate(theta, probe)
+        if not point.loss < np.inf:
+            raise NotFiniteError
+        return point
+
+    def largest_score(self, theta: Floats) -> float:
+        return self.dataset.total(_largest_score, self.applied.raw_theta(theta), width=len(theta))
+
+    def restricted(self, positions: Indices) -> "Objective":
+        """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""
+        dataset = self.dataset.select(positions[1:] - 1)
+        scalings = self.scaling.restricted(positions), self.applied.restricted(positions)
+        return replace(
+            self, dataset=dataset, scaling=scalings[0], applied=scalings[1], free=self.free[positions]
+        )
+
+    def start_from(self, raw: Floats) -> Floats:
+        theta: Floats = self.scaling.standard_theta(raw) * self.free
+        return theta
+
+
+def _evaluate(rows: Rows, loss: Loss, theta: Floats, probe: Probe | None) -> tuple[float, Floats, Any]:
+    total, gradient, fitted = rows.X.loss_and_gradient(
+        loss, theta, rows.y, rows.weight, rows.offset, probe is not None
+    )
+    return total, gradient, None if probe is None else probe.collect(rows, loss, fitted)
+
+
+def _largest_score(rows: Rows, theta: Floats) -> Largest:
+    sizes = np.abs(rows.X.scores(theta))
+    return Largest((sizes if rows.weight is None else sizes * (rows.weight > 0)).max())
+
+
+def _moments(rows: Rows, centre: Floats) -> tuple[float, Floats]:
+    return len(rows.y) if rows.weight is None else rows.weight.sum(), rows.X.moments(rows.weight, centre)
+
+
+class Columns(NamedTuple):
+    """What the columns are like, before any θ."""
+
+    typical: Floats
+    moments: Moments
+
+
+def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
+    """From a sample the moments are estimates, but a variance of 0 always means a constant column."""
+    source = sample or problem.dataset
+    typical = source.typical_row()
+    weight, sums = source.total(_moments, typical, size=3 * len(typical))
+    sums /= weight
+    if sample is not None and not sums[1].all():
+        unseen = np.flatnonzero(sums[1] == 0)
+        _, exact = problem.dataset.select(unseen).total(_moments, typical[unseen], size=3 * len(unseen))
+        sums[:, unseen] = exact / problem.weight
+    gap, square = sums
+    if not np.add.reduce(square) < np.inf:
+        raise NotFiniteError
+    if len(square) and square.min() < 1e-280 and gap[square < 1e-280].any():
+        column = problem.schema.describe(int(np.argmax((square < 1e-280) & (gap != 0))))
+        raise ValueError(f"X's {column} varies by less than 1e-140, so the arithmetic underflows: rescale it")
+    return Columns(
+        typical, Moments(float(weight), typical + gap, np.maximum(square - gap * gap, 1e-16 * square))
+    )
+
+
+def raw_objective(problem: Problem, intercept: bool = True) -> Objective:
+    unscaled = Unscaled.of_width(problem.dataset.n_columns)
+    free = np.ones(problem.shape[1], bool)
+    free[0] = intercept
+    return Objective(problem.dataset, problem.loss, unscaled, unscaled, free)
+
+
+def standard_objective(problem: Problem, intercept: bool, centre: Floats, moments: Moments) -> Objective:
+    """The objective in standard coordinates about `centre`. Without an intercept, nothing can be centred."""
+    if not intercept:
+        centre = np.zeros(len(centre))
+    mean_square = moments.variance + (moments.mean - centre) ** 2
+    scaling = applied = Scaling.of_columns(centre, mean_square)
+    free = np.empty(problem.shape[1], bool)
+    free[0], free[1:] = intercept, mean_square > 0
+    dataset = problem.dataset
+    if isinstance(dataset, InMemory) and type(dataset.rows.X) is Dense:
+        X, y, weight, offset, *_ = dataset.rows
+        rows = Rows(
+            X.standardised(scaling), y.astype(np.float64) if len(problem.classes) == 2 else y, weight, offset
+        )
+        dataset, applied = InMemory(rows, dataset.workers), Unscaled.of_width(len(centre))
+    return Objective(dataset, problem.loss, scaling, applied, free)
+
+
+def null_theta(problem: Problem, intercept: bool) -> Floats:
+    """The optimum of the intercept alone, if there is no offset. It is the same in all coordinates."""
+    theta = np.zeros(problem.shape)
+    if intercept:
+        theta[:, 0] = problem.loss.null_scores(problem.class_totals)
+    return theta
+
+
+def null_loss(class_totals: Floats) -> float:
+    present = class_totals[class_totals > 0]
+    return -float(present @ np.log(present / present.sum()))
+
+
+def in_convention(theta: Floats, penalised: bool, spared: Mask) -> Floats:
+    """Adding one vector to every class's row changes no probability. Choose the documented representative."""
+    if theta.shape[-2] == 1:
+        return theta
+    if not penalised:
+        return theta - theta[..., :1, :]
+    return theta - theta.mean(axis=-2, keepdims=True) * spared  # type: ignore[no-any-return]

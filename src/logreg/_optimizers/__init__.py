@@ -1,0 +1,1 @@
+"""Optimizers are frozen settings with one method, from a task to an outcome."""

@@ -1,0 +1,87 @@
+"""The L2 and L1 penalties, and which entries of θ they spare."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._inputs.arrays import as_numbers
+from ._inputs.schema import Schema, listed
+from ._types import Floats, Indices, Mask
+
+
+class Penalty(NamedTuple):
+    """Strengths for each entry of a row of θ, in an objective's coordinates. The intercept's are 0."""
+
+    l2: Floats
+    l1: Floats | None = None
+
+    def value(self, theta: Floats) -> float:
+        ridge = 0.5 * float(np.vdot(theta * self.l2, theta))
+        return ridge if self.l1 is None else ridge + float((np.abs(theta) * self.l1).sum())
+
+    def spared(self) -> Mask:
+        return self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
+
+    def restricted(self, positions: Indices) -> "Penalty":
+        return Penalty(self.l2[positions], None if self.l1 is None else self.l1[positions])
+
+    def shrunk(self, theta: Floats, step: Floats | float) -> Floats:
+        """The proximal step of the L1 term."""
+        return theta if self.l1 is None else theta - np.clip(theta, -step * self.l1, step * self.l1)
+
+    def steepest_slope(self, theta: Floats, slope: Floats) -> Floats:
+        """The subgradient nearest 0, given the slope of the smooth part. It is 0 at the optimum."""
+        if self.l1 is None:
+            return slope
+        return np.where(theta == 0, self.shrunk(slope, 1.0), slope + self.l1 * np.sign(theta))
+
+
+class PenaltySettings(NamedTuple):
+    """The penalty as the user gave it."""
+
+    l2: float = 0.0
+    l1: float = 0.0
+    factors: Floats | None = None
+    standardize: bool = False
+
+    @property
+    def absent(self) -> bool:
+        return not (self.l2 or self.l1) or (self.factors is not None and not self.factors.any())
+
+    def in_coordinates(self, inverse: Floats, variance: Floats | None) -> Penalty:
+        """For a θ whose entries are multiplied by `inverse` to give the user's. Needs variances to standardize."""
+        if not (self.l2 or self.l1):
+            return Penalty(np.zeros(len(inverse)))
+        units = inverse.copy()
+        units[0] = 0.0
+        if self.standardize:
+            assert variance is not None
+            units[1:] *= np.sqrt(np.where(variance > 0, variance, 1.0))
+        weights = units if self.factors is None else units * np.append(0.0, self.factors)
+        return Penalty(self.l2 * weights * units, self.l1 * weights if self.l1 else None)
+
+
+def read_factors(value: Any, schema: Schema) -> Floats | None:
+    """penalty_factor as one number for each encoded column."""
+    if value is None:
+        return None
+    if isinstance(value, Mapping) or (hasattr(value, "iloc") and value.index.dtype.kind not in "iu"):
+        sources = np.repeat(schema.columns, schema.widths).tolist() if schema.columns else schema.names[1:]
+        given, known = dict(value.items()), {*sources, *schema.names[1:]}
+        strangers = [repr(name) for name in given if name not in known]
+        if strangers:
+            raise ValueError(f"penalty_factor names columns that X lacks: {listed(strangers)}")
+        pairs = zip(schema.names[1:], sources, strict=True)
+        value = [given.get(name, given.get(source, 1.0)) for name, source in pairs]
+    factors = np.asarray(as_numbers(value, "penalty_factor"), np.float64)
+    if schema.levels and factors.shape == (schema.n_inputs,) != (schema.n_columns,):
+        factors = np.repeat(factors, schema.widths)
+    if factors.shape != (schema.n_columns,):
+        raise ValueError(
+            f"penalty_factor needs one number for each of X's {schema.n_inputs:,} columns (the intercept is "
+            f"never penalised), but has shape {factors.shape}"
+        )
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError("penalty_factor must be finite and not negative")
+    return factors
