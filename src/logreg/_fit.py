@@ -1,6 +1,5 @@
-"""`fit` wires the stages together, and is the one place that warns about a fit."""
+"""`fit` wires the stages together."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,14 @@ import numpy as np
 from ._data.rows import Rows
 from ._history import Monitor
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
-from ._inputs.schema import listed
-from ._model import FitRecord, Model
-from ._objective import in_convention
+from ._inputs.reading import Data, Reading
+from ._model import Model
 from ._optimizers.base import Optimizer
 from ._optimizers.newton import Newton
 from ._penalty import PenaltySettings, read_factors
-from ._problem import Data, Problem, Reading, prepare
-from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
-from ._task import Outcome, Separation, Task
+from ._problem import Problem, prepare
+from ._report import build_model, concerns_about, warn
+from ._task import Task
 from ._types import Floats
 
 DEFAULT_OPTIMIZER = Newton()
@@ -63,61 +61,50 @@ def fit(
     }
     _check_combination(optimizer, [name for name, value in used.items() if value], l2, X)
     reading = Reading(
-        listed_classes=classes, class_weight=class_weight, missing=missing, online=optimizer.online
+        listed_classes=classes,
+        class_weight=class_weight,
+        missing=missing,
+        online=optimizer.online,
+        repeats=optimizer.repeats,
     )
     earlier = start if isinstance(start, Model) else None
     if earlier is not None and earlier._record is None:
         start, earlier = earlier.theta, None
     if earlier is not None:
-        if (
-            optimizer.online
-            and isinstance(class_weight, str)
-            and earlier._record
-            and earlier._record.class_factors
-        ):
+        if optimizer.online and isinstance(class_weight, str) and earlier._record and earlier._record.class_factors:
             # One batch's balance says little, so the first batch's weights stand.
             class_weight = dict(zip(earlier.classes.tolist(), earlier._record.class_factors, strict=True))
         reading = reading._replace(schema=earlier._schema, classes=earlier.classes, class_weight=class_weight)
-    elif np.ndim(start):
-        reading = reading._replace(width=as_theta(start, "start").shape[1] - 1)
-    problem = prepare(Data(X, y, sample_weight, offset), reading, threads, optimizer.repeats)
+    elif start is not None and np.ndim(start):
+        reading = reading._replace(theta_shape=as_theta(start, "start").shape)
+    problem = prepare(Data(X, y, sample_weight, offset), reading, threads)
     penalty = PenaltySettings(l2, l1, read_factors(penalty_factor, problem.schema), bool(standardize))
     task = Task(problem, penalty, bool(intercept), bool(firth), _read_start(start, problem, intercept))
     if not optimizer.online:
-        check_all_classes_present(problem)
+        problem.check_all_classes_present()
     elif earlier is not None and earlier._record is not None:
         task.continues, task.weight_seen, task.online = True, earlier._record.weight, earlier._online
     if firth and len(problem.classes) > 2:
-        raise ValueError(
-            f"firth=True is for two classes only, but y has {len(problem.classes)}: use l2= instead"
-        )
-    monitor = Monitor(problem.shape[0] * problem.shape[1], progress)
-    try:
-        with problem.working():
-            outcome = optimizer.minimize(task, monitor)
-            # In a few rows of a stream, a column can be 1 by chance.
-            by_chance = task.continues or (optimizer.online and problem.dataset.n_rows < 20)
-            ones = [] if by_chance else columns_of_ones(task)
-    finally:
-        monitor.close()
-    model = build_model(task, outcome, monitor)
-    warn_about(task, outcome, model, ones)
+        raise ValueError(f"firth=True is for two classes only, but y has {len(problem.classes)}: use l2= instead")
+    with Monitor(problem.shape[0] * problem.shape[1], progress) as monitor, problem.working():
+        outcome = optimizer.minimize(task, monitor)
+        # In a few rows of a stream, a column can be 1 by chance.
+        by_chance = task.continues or (optimizer.online and problem.dataset.n_rows < 20)
+        ones = [] if by_chance else _columns_of_ones(task)
+        model = build_model(task, outcome, monitor)
+    warn(concerns_about(task, outcome, model, ones))
     return model
 
 
 def _check_combination(optimizer: Any, used: list[str], l2: float, X: Any) -> None:
     if not isinstance(optimizer, Optimizer):
-        raise TypeError(
-            f"optimizer must be Newton(), BatchGD(), SinglePassSGD() or DecayingSGD(), not {optimizer!r}"
-        )
+        raise TypeError(f"optimizer must be Newton(), BatchGD(), SinglePassSGD() or DecayingSGD(), not {optimizer!r}")
     for name in used:
         if name not in optimizer.supports:
             others = "the default optimizer, Newton()" + ("" if name == "firth" else ", or BatchGD()")
             raise ValueError(f"{type(optimizer).__name__} does not support {name}: use {others}")
     if "firth" in used and (l2 or "l1" in used):
-        raise ValueError(
-            "firth=True is a penalty of its own: use it without l1 and l2, or use those without it"
-        )
+        raise ValueError("firth=True is a penalty of its own: use it without l1 and l2, or use those without it")
     if optimizer.shuffles and is_lazy(X):
         raise ValueError(
             "DecayingSGD shuffles all rows, which cannot be done exactly on a Dask collection: "
@@ -125,27 +112,14 @@ def _check_combination(optimizer: Any, used: list[str], l2: float, X: Any) -> No
         )
 
 
-def check_all_classes_present(problem: Problem) -> None:
-    if not problem.class_totals.all():
-        absent = listed(map(repr, problem.classes[problem.class_totals == 0].tolist()))
-        only = "has only one class: it " if np.count_nonzero(problem.class_totals) == 1 else ""
-        raise ValueError(f"y {only}has no rows (of positive weight) of class {absent}, so no optimum exists")
-
-
 def _read_start(start: Any, problem: Problem, intercept: bool) -> Floats | None:
     if start is None:
         return None
     if isinstance(start, Model):
         start = start.theta
-    theta = (
-        as_theta(start, "start").copy()
-        if np.ndim(start)
-        else as_theta([start], "start") * np.ones(problem.shape)
-    )
+    theta = as_theta(start, "start").copy() if np.ndim(start) else as_theta([start], "start") * np.ones(problem.shape)
     if theta.shape != problem.shape:
-        raise ValueError(
-            f"start has shape {np.shape(start)}, but {len(problem.classes)} classes need {problem.shape}"
-        )
+        raise ValueError(f"start has shape {np.shape(start)}, but {len(problem.classes)} classes need {problem.shape}")
     check_finite_theta(theta, "start")
     theta[:, 0] *= intercept
     return theta
@@ -155,7 +129,7 @@ def _all_ones(rows: Rows) -> Floats:
     return rows.X.moments(None, np.ones(rows.X.shape[1]))[1]
 
 
-def columns_of_ones(task: Task) -> list[int]:
+def _columns_of_ones(task: Task) -> list[int]:
     """Positions in θ. Only the columns that are 1 in the first rows are read further."""
     data = task.problem.dataset
     if not task.intercept or data.n_rows < 2:
@@ -165,97 +139,3 @@ def columns_of_ones(task: Task) -> list[int]:
     if not len(candidates):
         return []
     return (candidates[data.select(candidates).total(_all_ones) == 0] + 1).tolist()  # type: ignore[no-any-return]
-
-
-def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
-    problem, settings = task.problem, task.penalty
-    cost = (outcome.loss + outcome.penalty) / problem.weight
-    history = monitor.history(outcome.theta, cost)
-    if problem.shape[0] == 1:
-        thetas = history.theta[:, 0]
-    else:
-        spared = np.append(
-            True, np.zeros(problem.shape[1] - 1, bool) if settings.factors is None else settings.factors == 0
-        )
-        thetas = in_convention(history.theta, not settings.absent, spared)
-    separation = outcome.separation
-    record = FitRecord(
-        task.weight_seen + problem.weight,
-        outcome.loss / problem.weight,
-        not settings.absent,
-        task.firth,
-        task.intercept,
-        problem.has_offset,
-        None if problem.class_factors is None else tuple(problem.class_factors.tolist()),
-        tuple(outcome.redundant),
-        () if separation is None else tuple(np.flatnonzero(separation.prominence).tolist()),
-    )
-    return Model(
-        thetas[-1].copy(),
-        problem.classes.copy(),
-        cost,
-        outcome.status,
-        monitor.iteration,
-        type(history)(history.iteration, history.cost, thetas),
-        problem.schema,
-        record,
-        {} if separation is None else _infinite_coefficients(problem, separation),
-        outcome.online,
-    )
-
-
-def _infinite_coefficients(problem: Problem, separation: Separation) -> dict[str, int]:
-    """The most prominent first, and intercepts last."""
-    names, labels = problem.schema.names, problem.classes.tolist()
-    entries = sorted(
-        zip(*np.nonzero(separation.direction), strict=True),
-        key=lambda at: (not at[1], -separation.prominence[at]),
-    )
-    return {
-        names[j] if len(labels) == 2 else f"{names[j]} ({labels[c]} vs {labels[0]})": int(
-            np.sign(separation.direction[c, j])
-        )
-        for c, j in entries
-    }
-
-
-def warn_about(task: Task, outcome: Outcome, model: Model, ones: list[int]) -> None:
-    """Call this straight from a public function, so that the warnings point at its caller."""
-    for category, message in (_collinearity(task, outcome, ones), _ending(task, outcome, model)):
-        if message:
-            warnings.warn(message, category, stacklevel=3)
-
-
-def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[Warning], str]:
-    schema, sentences = task.problem.schema, []
-    if outcome.redundant:
-        sentences.append(
-            f"Redundant, being constant or a combination of earlier columns: "
-            f"{listed(schema.describe(j - 1) for j in outcome.redundant)}. "
-            "Each gets the coefficient 0, which changes no prediction. Drop them from X to silence this."
-        )
-    if ones:
-        sentences.append(
-            f"X holds a column of ones, {listed(schema.describe(j - 1) for j in ones)}, which repeats the "
-            "intercept: leave it out, or pass intercept=False."
-        )
-    return CollinearityWarning, " ".join(sentences)
-
-
-def _ending(task: Task, outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
-    if outcome.separation:
-        infinite = listed(f"{name} → {'+' if sign > 0 else '−'}∞" for name, sign in model.separated.items())
-        apart = listed(map(repr, model.classes[list(outcome.separation.classes)].tolist()))
-        what = f"Class {apart} is separated from the others" if apart else "The classes are separated"
-        remedies = "l2= (such as l2=1)" + (" or, for two classes, firth=True" if apart else " or firth=True")
-        return SeparationWarning, (
-            f"{what}, so no finite optimum exists: {infinite}. The model still predicts, but those coefficients "
-            f"have no meaningful size. For finite ones, use {remedies}."
-        )
-    if outcome.caution:
-        return ConvergenceWarning, outcome.caution
-    if outcome.status == Status.DIVERGED:
-        return ConvergenceWarning, f"The fit diverged. {outcome.advice}"
-    if outcome.status == Status.MAX_ITER:
-        return ConvergenceWarning, f"The fit did not converge in {model.n_iter:,} steps. {outcome.advice}"
-    return Warning, ""

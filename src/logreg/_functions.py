@@ -7,9 +7,10 @@ import numpy as np
 
 from ._data.blocks import COMPILED_WORK, Dense
 from ._inputs.arrays import as_numbers, as_theta, check_finite_theta, check_number
+from ._inputs.reading import Data, Reading
 from ._losses import BINARY, COMPILED_EXP_SIZE, logistic
 from ._objective import raw_objective
-from ._problem import Data, Reading, prepare
+from ._problem import prepare
 from ._types import Floats
 
 _SHARE_OF_A_FIT = 0.5
@@ -33,9 +34,7 @@ def sigmoid(z: Any) -> Any:
     return out
 
 
-def cost(
-    theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None
-) -> float:
+def cost(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> float:
     """J(θ): the mean log-loss plus l2/(2m) times the squares of all coefficients but the intercept.
 
     >>> round(cost([0.0, 0.0], [[1.0], [2.0]], [0, 1]), 4)
@@ -44,9 +43,7 @@ def cost(
     return _cost_and_gradient(theta, X, y, l2, sample_weight, offset)[0]
 
 
-def gradient(
-    theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None
-) -> Floats:
+def gradient(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> Floats:
     """∇J(θ), shaped as `theta`.
 
     >>> gradient([0.0, 0.0], [[1.0], [2.0]], [0, 1])
@@ -56,9 +53,7 @@ def gradient(
 
 
 @np.errstate(all="ignore")
-def _cost_and_gradient(
-    theta: Any, X: Any, y: Any, l2: float, sample_weight: Any, offset: Any
-) -> tuple[float, Floats]:
+def _cost_and_gradient(theta: Any, X: Any, y: Any, l2: float, sample_weight: Any, offset: Any) -> tuple[float, Floats]:
     rows = as_theta(theta)
     l2 = check_number(l2, "l2")
     loss = math.nan
@@ -90,8 +85,7 @@ def _plain_and_small(theta: Floats, X: Any, y: Any) -> bool:
 
 def _checked_sums(theta: Floats, data: Data) -> tuple[float, Floats, float]:
     check_finite_theta(theta)
-    reading = Reading(width=theta.shape[1] - 1, n_classes=max(2, len(theta)))
-    problem = prepare(data, reading, repeats=_SHARE_OF_A_FIT, for_products=True)
+    problem = prepare(data, Reading(theta_shape=theta.shape, products_only=True, repeats=_SHARE_OF_A_FIT))
     with problem.working():
         point = raw_objective(problem).evaluate_first(theta)
     return point.loss, point.gradient, problem.weight

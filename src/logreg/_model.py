@@ -99,15 +99,11 @@ class Model:
 
     def decision_function(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
         """The log-odds of the event for each row; with more than two classes, m × K scores."""
-        return self._predict(
-            X, offset, unseen, _prediction.write_scores, np.empty((0, *self.theta.shape[:-1]))
-        )
+        return self._predict(X, offset, unseen, _prediction.write_scores, np.empty((0, *self.theta.shape[:-1])))
 
     def predict_proba(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
         """m × K probabilities, in the order of `classes`."""
-        return self._predict(
-            X, offset, unseen, _prediction.write_probabilities, np.empty((0, len(self.classes)))
-        )
+        return self._predict(X, offset, unseen, _prediction.write_probabilities, np.empty((0, len(self.classes))))
 
     def predict(self, X: Any, threshold: float = 0.5, *, offset: Any = None, unseen: str = "error") -> Any:
         """The event where its probability exceeds `threshold`; with more classes, the likeliest."""
@@ -132,17 +128,13 @@ class Model:
         if unseen != "error":
             check_choice(unseen, "unseen", "error", "reference")
         if offset is None and self._record and self._record.offset:
-            raise ValueError(
-                "the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)"
-            )
+            raise ValueError("the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)")
         if offset is not None and len(self.classes) > 2:
             raise ValueError(f"offset is for two classes only, but the model has {len(self.classes)}")
         if type(X) is not np.ndarray and is_lazy(X):
-            from ._data.partitions import predict_lazily
+            from ._inputs.lazy import predict_lazily
 
-            arguments = dict(
-                theta=self._rows_of_theta, schema=self._schema, unseen=unseen, finish=finish, like=like
-            )
+            arguments = dict(theta=self._rows_of_theta, schema=self._schema, unseen=unseen, finish=finish, like=like)
             return predict_lazily(partial(_prediction.predict_rows, **arguments), X, offset, like)
         return _prediction.predict_rows(X, offset, self._rows_of_theta, self._schema, unseen, finish, like)
 

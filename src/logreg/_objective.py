@@ -48,9 +48,7 @@ class Objective:
     def evaluate(self, theta: Floats, probe: Probe | None = None) -> Point:
         size = theta.size if probe is None else theta.size + probe.size
         raw = self.applied.raw_theta(theta)
-        loss, gradient, collected = self.dataset.total(
-            _evaluate, self.loss, raw, probe, size=size, width=len(theta)
-        )
+        loss, gradient, collected = self.dataset.total(_evaluate, self.loss, raw, probe, size=size, width=len(theta))
         gradient = self.applied.standard_gradient(gradient)
         if len(self.pinned):
             gradient[:, self.pinned] = 0.0
@@ -70,9 +68,7 @@ class Objective:
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""
         dataset = self.dataset.select(positions[1:] - 1)
         scalings = self.scaling.restricted(positions), self.applied.restricted(positions)
-        return replace(
-            self, dataset=dataset, scaling=scalings[0], applied=scalings[1], free=self.free[positions]
-        )
+        return replace(self, dataset=dataset, scaling=scalings[0], applied=scalings[1], free=self.free[positions])
 
     def start_from(self, raw: Floats) -> Floats:
         theta: Floats = self.scaling.standard_theta(raw) * self.free
@@ -80,9 +76,7 @@ class Objective:
 
 
 def _evaluate(rows: Rows, loss: Loss, theta: Floats, probe: Probe | None) -> tuple[float, Floats, Any]:
-    total, gradient, fitted = rows.X.loss_and_gradient(
-        loss, theta, rows.y, rows.weight, rows.offset, probe is not None
-    )
+    total, gradient, fitted = rows.X.loss_and_gradient(loss, theta, rows.y, rows.weight, rows.offset, probe is not None)
     return total, gradient, None if probe is None else probe.collect(rows, loss, fitted)
 
 
@@ -118,9 +112,7 @@ def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
     if len(square) and square.min() < 1e-280 and gap[square < 1e-280].any():
         column = problem.schema.describe(int(np.argmax((square < 1e-280) & (gap != 0))))
         raise ValueError(f"X's {column} varies by less than 1e-140, so the arithmetic underflows: rescale it")
-    return Columns(
-        typical, Moments(float(weight), typical + gap, np.maximum(square - gap * gap, 1e-16 * square))
-    )
+    return Columns(typical, Moments(float(weight), typical + gap, np.maximum(square - gap * gap, 1e-16 * square)))
 
 
 def raw_objective(problem: Problem, intercept: bool = True) -> Objective:
@@ -141,9 +133,7 @@ def standard_objective(problem: Problem, intercept: bool, centre: Floats, moment
     dataset = problem.dataset
     if isinstance(dataset, InMemory) and type(dataset.rows.X) is Dense:
         X, y, weight, offset, *_ = dataset.rows
-        rows = Rows(
-            X.standardised(scaling), y.astype(np.float64) if len(problem.classes) == 2 else y, weight, offset
-        )
+        rows = Rows(X.standardised(scaling), y.astype(np.float64) if len(problem.classes) == 2 else y, weight, offset)
         dataset, applied = InMemory(rows, dataset.workers), Unscaled.of_width(len(centre))
     return Objective(dataset, problem.loss, scaling, applied, free)
 

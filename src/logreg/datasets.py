@@ -75,9 +75,7 @@ def _blocks(file: io.TextIOWrapper) -> Iterator[tuple[int, str, list[str]]]:
         first_line += len(lines)
 
 
-def _read(
-    blocks: Iterator[tuple[int, str, list[str]]], target: int | str | None
-) -> tuple[NDArray[np.float64], Any]:
+def _read(blocks: Iterator[tuple[int, str, list[str]]], target: int | str | None) -> tuple[NDArray[np.float64], Any]:
     head: list[tuple[int, str]] = []
     for first_line, _, lines in blocks:
         head += (line for line in enumerate(lines, first_line) if _table.without_comment(line[1]).strip())

@@ -56,9 +56,7 @@ class Compiled(Block):
             return super().loss_and_gradient(loss, theta, y, weight, offset, fitted)
         gradient, variances = np.zeros(theta.shape), np.empty((1, len(y) if fitted else 0))
         rows = frozen(y), optional(weight), optional(offset)
-        total = passes.binary_pass(
-            self.storage, self.tile, frozen(theta[0]), *rows, gradient[0], variances[0]
-        )
+        total = passes.binary_pass(self.storage, self.tile, frozen(theta[0]), *rows, gradient[0], variances[0])
         return total, gradient, variances
 
     def norms(self, scaling: Scaling) -> Floats:
@@ -104,9 +102,7 @@ class CompiledDense(Compiled, Dense):
             part = rows[first : first + tile]
             flat = buffer[: len(part) * width]
             columns.fill_design(self.storage, part, roots[first : first + tile], centre, inverse, flat)
-            design = (
-                flat.reshape(-1, width) if isinstance(self.storage, RowMajor) else flat.reshape(width, -1).T
-            )
+            design = flat.reshape(-1, width) if isinstance(self.storage, RowMajor) else flat.reshape(width, -1).T
             gram += design.T @ design
         return gram
 

@@ -117,7 +117,7 @@ class InMemory(Dataset):
         """The median of a few rows."""
         weight = self.rows.weight
         count = max(1, min(15, self.entries // (self.n_columns + 1))) if self.sparse else 15
-        if weight is None or weight.all():
+        if weight is None or weight.all() or not weight.any():
             rows = np.arange(0, self.n_rows, self.n_rows // count or 1)[:count]
         else:
             rows = np.flatnonzero(weight)

@@ -73,7 +73,6 @@ def stacked(parts: list[Rows]) -> Rows:
     else:
         matrix = np.concatenate(matrices)
     vectors: list[Any] = [
-        None if vector[0] is None else np.concatenate(vector)
-        for vector in zip(*(p[1:4] for p in parts), strict=True)
+        None if vector[0] is None else np.concatenate(vector) for vector in zip(*(p[1:4] for p in parts), strict=True)
     ]
     return Rows(block_of(matrix), *vectors)

@@ -70,13 +70,13 @@ class Workers:
     """
 
     def __init__(self, threads: int | None = None) -> None:
-        self._threads = threads
+        self.threads = threads
         self._helpers = 0
         self._pool: Any = None
 
     def __enter__(self) -> Self:
         single_threaded_blas.__enter__()
-        self._helpers = (self._threads or available_cores()) - 1
+        self._helpers = (self.threads or available_cores()) - 1
         return self
 
     def __exit__(self, *_: object) -> None:

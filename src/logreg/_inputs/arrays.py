@@ -46,12 +46,7 @@ def as_numbers(value: Any, name: str) -> Array:
 
 
 def is_missing(value: Any) -> bool:
-    return (
-        value is None
-        or type(value).__name__ == "NAType"
-        or (value != value) is True
-        or (value != value) is np.True_
-    )
+    return value is None or type(value).__name__ == "NAType" or (value != value) is True or (value != value) is np.True_
 
 
 def as_matrix(X: Any, n_columns: int | None = None) -> Any:
@@ -106,9 +101,7 @@ def as_theta(theta: Any, name: str = "theta") -> Floats:
     if array.ndim == 1 or (array.ndim == 2 and 1 in array.shape):
         array = array.reshape(1, -1)
     if array.ndim != 2 or len(array) == 2 or not array.size:
-        raise ValueError(
-            f"{name} must be a vector, or K × (n+1) for K > 2 classes, but has shape {np.shape(theta)}"
-        )
+        raise ValueError(f"{name} must be a vector, or K × (n+1) for K > 2 classes, but has shape {np.shape(theta)}")
     return array
 
 

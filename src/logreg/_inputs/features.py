@@ -4,15 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from .._types import Indices
 from . import frames
 from .arrays import as_matrix, width_error
-from .missing import column_medians, filled, median_of_present
+from .missing import column_medians, filled
 from .schema import Schema
 
 
 def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[Any, Schema]:
     """`width` is the number of encoded columns, where a θ has fixed it."""
     matrix, schema = _learn(X, impute, keep_unused, width)
+    for index, fill in enumerate(schema.fills or ()):
+        if fill != fill:
+            column = f"column {schema.columns[index]!r}" if schema.columns else schema.describe(index)
+            raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
     if width is not None and matrix.shape[1] != width:
         raise width_error(matrix, width, "theta")
     return matrix, schema
@@ -31,9 +36,7 @@ def _learn(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[
         raise ValueError("X has duplicate column names")
     matrix = frames.numeric_matrix(frame) if names else np.empty((len(frame), 0))
     if matrix is not None:
-        pairs = zip(matrix.T, names, strict=True) if impute else ()
-        fills = tuple(median_of_present(values, f"column {name!r}") for values, name in pairs)
-        schema = Schema(len(names), names, fills=fills if impute else None)
+        schema = Schema(len(names), names, fills=column_medians(matrix) if impute else None)
         return _with_fills(matrix, schema), schema
     columns = frames.read_columns(frame, names)
     schema = frames.learn_schema(names, columns, impute, keep_unused)
@@ -53,13 +56,21 @@ def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = ""
         names = tuple(map(str, frame.columns))
         X = _read_frame(frame, Schema(len(names), names), unseen, place)
     elif schema.levels and np.shape(X)[-1:] != (schema.n_columns,):
-        raise TypeError(
-            f"the model was fitted on a frame with categorical columns: pass a frame with {schema.columns}"
-        )
+        raise TypeError(f"the model was fitted on a frame with categorical columns: pass a frame with {schema.columns}")
     matrix = as_matrix(X, schema.n_columns)
     if matrix.shape[1] != schema.n_columns:
         raise width_error(matrix, schema.n_columns, "the model's theta")
     return matrix if schema.fills is None or schema.levels else _with_fills(matrix, schema)
+
+
+def fills_from_rows(X: Any, schema: Schema, rows: Indices) -> tuple[Any, ...]:
+    """The fills that some of the rows give. A column with no values in them becomes a constant."""
+    if schema.columns is None:
+        fills = column_medians(as_matrix(X)[rows])
+    else:
+        pairs = zip(frames.read_columns(frames.as_frame(X), schema.columns), schema.columns, strict=True)
+        fills = tuple(frames.fill_of(column, schema.levels.get(name), rows) for column, name in pairs)
+    return tuple(fill if fill == fill else 0.0 for fill in fills)
 
 
 def check_has_rows(n_rows: int) -> None:

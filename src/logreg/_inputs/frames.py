@@ -53,9 +53,7 @@ def numeric_matrix(frame: Any) -> Array | None:
     """The whole frame as one array, often without a copy, if it holds only plain numbers."""
     native = frame.to_native()
     types = set(native.dtypes) if hasattr(native, "dtypes") else set()
-    plain = all(
-        t.kind in "fiu" if isinstance(t, np.dtype) else str(t)[:3] in ("Flo", "Int", "UIn") for t in types
-    )
+    plain = all(t.kind in "fiu" if isinstance(t, np.dtype) else str(t)[:3] in ("Flo", "Int", "UIn") for t in types)
     if not types or not plain:
         return None
     matrix: Array = native.to_numpy()
@@ -83,9 +81,7 @@ def read_column(series: Any, name: str) -> Column:
     if hasattr(odd, "isoformat") or hasattr(odd, "to_timestamp"):
         raise _dates_error(name)
     if odd is not None:
-        raise TypeError(
-            f"column {name!r} mixes text with values such as {odd!r}: make it all text or all numbers"
-        )
+        raise TypeError(f"column {name!r} mixes text with values such as {odd!r}: make it all text or all numbers")
     return coded
 
 
@@ -135,9 +131,7 @@ def column_keys(frame: Any, names: Sequence[str]) -> list[Any]:
     return [keys[name] for name in names]
 
 
-def levels_of(
-    name: str, values: list[Any], counts: Array, declared: bool, keep_unused: bool
-) -> tuple[Any, ...]:
+def levels_of(name: str, values: list[Any], counts: Array, declared: bool, keep_unused: bool) -> tuple[Any, ...]:
     used = [value for value, count in zip(values, counts, strict=True) if count]
     n_rows = int(counts.sum())
     if not used:
@@ -158,16 +152,25 @@ def levels_of(
 
 
 def learn_schema(names: Sequence[str], columns: list[Column], impute: bool, keep_unused: bool) -> Schema:
-    levels, fills = {}, []
-    for name, column in zip(names, columns, strict=True):
-        if isinstance(column, Coded):
-            counts = column.counts()
-            levels[name] = levels_of(name, column.values, counts, column.declared, keep_unused)
-            count_of = dict(zip(column.values, counts.tolist(), strict=True))
-            fills.append(min(levels[name], key=lambda level: -count_of.get(level, 0)))
-        elif impute:
-            fills.append(median_of_present(column, f"column {name!r}"))
+    levels = {
+        name: levels_of(name, column.values, column.counts(), column.declared, keep_unused)
+        for name, column in zip(names, columns, strict=True)
+        if isinstance(column, Coded)
+    }
+    fills = [fill_of(column, levels.get(name)) for name, column in zip(names, columns, strict=True) if impute]
     return Schema(len(names), tuple(names), levels, tuple(fills) if impute else None)
+
+
+def fill_of(column: Column, levels: tuple[Any, ...] | None, rows: Any = slice(None)) -> Any:
+    """The median or the commonest level, over the given rows."""
+    if not isinstance(column, Coded):
+        return median_of_present(column[rows])
+    counts = dict(zip(column.values, column._replace(codes=column.codes[rows]).counts().tolist(), strict=True))
+    return max(levels or (), key=lambda level: counts.get(level, 0))
+
+
+def encodes_sparse(schema: Schema) -> bool:
+    return schema.n_columns > max(32, 4 * schema.n_inputs)
 
 
 def encode(columns: list[Column], schema: Schema, unseen: str = "error", place: str = "") -> Any:
@@ -186,12 +189,10 @@ def encode(columns: list[Column], schema: Schema, unseen: str = "error", place: 
         raise gaps_error(counts, f"{place}row {row}, column {name!r}")
     parts = list(zip(arrays, np.cumsum([0, *schema.widths]).tolist(), schema.widths, names, strict=False))
     n_rows = len(arrays[0])
-    if schema.n_columns <= max(32, 4 * len(names)):
+    if not encodes_sparse(schema):
         dense = np.empty((schema.n_columns, n_rows))
         for array, start, width, name in parts:
-            dense[start : start + width] = (
-                array == np.arange(1, width + 1)[:, None] if name in schema.levels else array
-            )
+            dense[start : start + width] = array == np.arange(1, width + 1)[:, None] if name in schema.levels else array
         return dense.T
     from scipy.sparse import csr_array
 
@@ -217,9 +218,7 @@ def _numbers(column: Column, name: str, fill: float | None) -> Array:
     return column if fill is None else np.where(np.isnan(column), fill, column)
 
 
-def _positions(
-    column: Column, name: str, levels: tuple[Any, ...], fill: Any, unseen: str, place: str
-) -> Array:
+def _positions(column: Column, name: str, levels: tuple[Any, ...], fill: Any, unseen: str, place: str) -> Array:
     """Each row's position among the model's levels, or −1 for a gap."""
     if not isinstance(column, Coded):
         values, codes = np.unique(column, return_inverse=True)

@@ -45,9 +45,7 @@ def read_labels(y: Any, n_rows: int | None, place: str = "") -> Labels:
     if array.dtype.kind not in "OST":
         raise TypeError(f"y must hold numbers, text or booleans, not {array.dtype}")
     cells = array.tolist()
-    position = {
-        value: index for index, value in enumerate(v for v in dict.fromkeys(cells) if not is_missing(v))
-    }
+    position = {value: index for index, value in enumerate(v for v in dict.fromkeys(cells) if not is_missing(v))}
     codes = np.array([position.get(cell, -1) for cell in cells], np.intp)
     return _from_coded(frames.Coded(list(position), codes, False), place)
 
@@ -110,9 +108,7 @@ def _from_coded(coded: frames.Coded, place: str) -> Labels:
     order = used if coded.declared else used[np.argsort(values[used])]
     lookup = np.zeros(len(values), np.intp)
     lookup[order] = np.arange(len(order))
-    return Labels(
-        values[order], _compact(lookup, len(order))[coded.codes], values if coded.declared else None
-    )
+    return Labels(values[order], _compact(lookup, len(order))[coded.codes], values if coded.declared else None)
 
 
 def _missing_error(gaps: Array, place: str) -> ValueError:
@@ -156,9 +152,7 @@ def classes_for_theta(found: Array, n_classes: int) -> Array:
         return found
     if found.dtype.kind in "biuf" and found.min() >= 0 and found.max() < n_classes:
         return np.arange(n_classes)
-    raise ValueError(
-        f"theta is for {n_classes} classes, but y has {len(found)}: {listed(map(repr, found.tolist()))}"
-    )
+    raise ValueError(f"theta is for {n_classes} classes, but y has {len(found)}: {listed(map(repr, found.tolist()))}")
 
 
 def positions_in(classes: Array, labels: Labels, place: str = "") -> Array:
@@ -167,9 +161,7 @@ def positions_in(classes: Array, labels: Labels, place: str = "") -> Array:
     if values == known:
         return labels.codes
     if labels.codes.dtype.kind == "f":
-        raise ValueError(
-            f"y holds proportions, which go with the classes 0 and 1, not {listed(map(repr, known))}"
-        )
+        raise ValueError(f"y holds proportions, which go with the classes 0 and 1, not {listed(map(repr, known))}")
     position = {label: index for index, label in enumerate(known)}
     for index, value in enumerate(values):
         if value not in position:
@@ -194,18 +186,12 @@ def class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if isinstance(class_weight, str) and class_weight == "balanced":
         return np.divide(totals.sum() / len(totals), totals, out=np.ones(len(totals)), where=totals > 0)
     if not isinstance(class_weight, Mapping):
-        raise ValueError(
-            f'class_weight must be "balanced" or a dict from label to weight, not {class_weight!r}'
-        )
+        raise ValueError(f'class_weight must be "balanced" or a dict from label to weight, not {class_weight!r}')
     known = classes.tolist()
     strangers = [repr(label) for label in class_weight if label not in known]
     if strangers:
-        raise ValueError(
-            f"class_weight names {listed(strangers)}, but the classes are {listed(map(repr, known))}"
-        )
-    return np.array(
-        [check_number(class_weight.get(label, 1.0), f"class_weight[{label!r}]") for label in known]
-    )
+        raise ValueError(f"class_weight names {listed(strangers)}, but the classes are {listed(map(repr, known))}")
+    return np.array([check_number(class_weight.get(label, 1.0), f"class_weight[{label!r}]") for label in known])
 
 
 def with_class_factors(y: Array, weight: Floats | None, factors: Floats) -> tuple[Array, Floats]:

@@ -42,28 +42,22 @@ def bad_values_error(counts: Floats, found: Found, schema: Schema) -> ValueError
     return gaps_error(((schema.describe(int(j)), int(counts[j])) for j in np.flatnonzero(counts)), where)
 
 
-def median_of_present(values: Any, column: str) -> float:
+def median_of_present(values: Any) -> float:
+    """NaN if there are no values."""
     present = values[~np.isnan(values)]
-    if not len(present):
-        raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
-    return float(np.median(present[np.isfinite(present)])) if np.isfinite(present).any() else 0.0
+    finite = present[np.isfinite(present)].astype(np.float64, copy=False)  # an infinity is refused later
+    return float(np.median(finite, overwrite_input=True)) if len(finite) else 0.0 if len(present) else np.nan
 
 
 def column_medians(matrix: Any) -> tuple[float, ...]:
-    describe = Schema(matrix.shape[1]).describe
     if isinstance(matrix, np.ndarray):
-        return tuple(median_of_present(np.array(c, np.float64), describe(j)) for j, c in enumerate(matrix.T))
+        return tuple(median_of_present(np.array(column, np.float64)) for column in matrix.T)
     by_column, medians = matrix.tocsc(), np.zeros(matrix.shape[1])
     by_column.sum_duplicates()
     # A column that is mostly zeros has the median 0.
-    for j in np.flatnonzero(
-        2 * np.diff(by_column.indptr) + np.bincount(matrix.indices, np.isnan(matrix.data), matrix.shape[1])
-        >= matrix.shape[0]
-    ):
+    for j in np.flatnonzero(2 * np.diff(by_column.indptr) >= matrix.shape[0]):
         stored = by_column.data[by_column.indptr[j] : by_column.indptr[j + 1]]
-        medians[j] = median_of_present(
-            np.append(stored, np.zeros(matrix.shape[0] - len(stored))), describe(int(j))
-        )
+        medians[j] = median_of_present(np.append(stored, np.zeros(matrix.shape[0] - len(stored))))
     return tuple(medians.tolist())
 
 

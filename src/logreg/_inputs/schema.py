@@ -38,11 +38,7 @@ class Schema:
 
     def describe(self, column: int) -> str:
         """An encoded column as messages name it."""
-        return (
-            f"column {column} (x{column + 1})"
-            if self.columns is None
-            else f"column {self.names[column + 1]!r}"
-        )
+        return f"column {column} (x{column + 1})" if self.columns is None else f"column {self.names[column + 1]!r}"
 
 
 def listed(items: Iterable[Any], most: int = 10) -> str:

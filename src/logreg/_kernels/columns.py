@@ -17,9 +17,7 @@ def _add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> No
     raise NotImplementedError("compiled code only")
 
 
-def _fill_design(
-    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
-) -> None:
+def _fill_design(X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
     """Standardised rows, each with a leading one and multiplied by its root, in X's own layout."""
     raise NotImplementedError("compiled code only")
 
@@ -86,9 +84,7 @@ def _sparse_norms(X: Csr, centre: Floats, inverse: Floats, norms: Floats) -> Non
 
 
 @for_storage(_fill_design, RowMajor)
-def _row_major_design(
-    X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
-) -> None:
+def _row_major_design(X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
     for i in range(len(rows)):
         start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * (len(centre) + 1) + 1)
         out[to - unsigned(1)] = root
@@ -119,9 +115,7 @@ def add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> Non
 
 
 @kernel
-def fill_design(
-    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
-) -> None:
+def fill_design(X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
     _fill_design(X, rows, roots, centre, inverse, out)
 
 

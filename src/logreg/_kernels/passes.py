@@ -5,7 +5,7 @@ import numpy as np
 from .._types import Array, Floats, Indices
 from .elementary import binary_terms
 from .jit import inner_loop, kernel, unsigned
-from .storage import Csr, Storage, add_scores, add_weighted_rows
+from .storage import Storage, add_scores, add_weighted_rows
 
 
 @kernel

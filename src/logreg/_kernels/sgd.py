@@ -138,9 +138,7 @@ def sweep(
             if len(rule.decay):
                 for j in range(count):
                     column = _column(X, start, j)
-                    coef[c, column] = (coef[c, column] - pull * buffer[j]) / (
-                        1.0 + plain_step * rule.decay[column]
-                    )
+                    coef[c, column] = (coef[c, column] - pull * buffer[j]) / (1.0 + plain_step * rule.decay[column])
             else:
                 for j in range(count):
                     coef[c, _column(X, start, j)] -= pull * buffer[j]

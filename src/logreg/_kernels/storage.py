@@ -55,9 +55,7 @@ def _four_lines(start: int, stride: int, line: int, last: int) -> tuple[int, int
 
 
 @inner_loop
-def _dot_lines(
-    values: Array, start: int, stride: int, lines: int, length: int, vector: Floats, out: Floats
-) -> None:
+def _dot_lines(values: Array, start: int, stride: int, lines: int, length: int, vector: Floats, out: Floats) -> None:
     for line in range(0, lines, 4):
         a, b, c, d = _four_lines(start, stride, line, lines - 1)
         dot_a = dot_b = dot_c = dot_d = 0.0

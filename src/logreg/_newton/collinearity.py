@@ -41,9 +41,7 @@ def examine(objective: Objective, precision: float) -> tuple[Basis | None, list[
             break
         kept, suspects = positions[~suspect], positions[suspect]
         lower = cholesky(gram[np.ix_(kept, kept)])
-        earlier = solve_triangular(lower, gram[np.ix_(kept, suspects)], lower=True) * (
-            kept[:, None] < suspects
-        )
+        earlier = solve_triangular(lower, gram[np.ix_(kept, suspects)], lower=True) * (kept[:, None] < suspects)
         vectors = np.zeros((len(suspects), width))
         vectors[:, kept] = -solve_triangular(lower, earlier, lower=True, trans="T").T
         vectors[np.arange(len(suspects)), suspects] = 1.0

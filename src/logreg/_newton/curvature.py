@@ -93,9 +93,7 @@ class Kronecker:
         vectors = np.zeros((len(l2), len(free)))
         vectors[free] = whiten.T @ rotation
         curvatures = spreads[:, None] * shares + (1.0 - shares)
-        return lambda gradient: (
-            class_vectors @ (class_vectors.T @ gradient @ vectors / curvatures) @ vectors.T
-        )
+        return lambda gradient: class_vectors @ (class_vectors.T @ gradient @ vectors / curvatures) @ vectors.T
 
 
 @dataclass

@@ -73,9 +73,7 @@ def cholesky(matrix: Floats, jitter: float = 1e-15) -> Floats:
 class Factor:
     """The inverse of a Hessian plus an L2 penalty, over the free entries of θ."""
 
-    def __init__(
-        self, hessian: Floats, l2: Floats | None, free: Mask | None, basis: Basis | None, k: int
-    ) -> None:
+    def __init__(self, hessian: Floats, l2: Floats | None, free: Mask | None, basis: Basis | None, k: int) -> None:
         self.basis = basis
         self.shape = (k, len(hessian) // k)
         if k > 1 or l2 is not None:
@@ -92,9 +90,7 @@ class Factor:
         if k > 1:
             # Moving all classes together changes nothing, and no gradient points that way: any curvature serves.
             common = hessian.diagonal().reshape(k, width).mean(axis=0) / k
-            hessian.reshape(k, width, k, width)[:, np.arange(width), :, np.arange(width)] += common[
-                :, None, None
-            ]
+            hessian.reshape(k, width, k, width)[:, np.arange(width), :, np.arange(width)] += common[:, None, None]
         if l2 is not None and self.basis is None:
             hessian.ravel()[:: len(hessian) + 1] += l2 if k == 1 else np.tile(l2, k)
         elif l2 is not None and self.basis is not None:

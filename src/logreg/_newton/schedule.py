@@ -54,9 +54,7 @@ def ladder(objective: Objective, penalised: bool, lasso: bool) -> list[Rung]:
         for share in dict.fromkeys([share, 2.0]):  # noqa: B020
             noise = math.sqrt(p / (share * m)) if share < 1 else 0.0
             rungs.append(
-                Rung(
-                    Full(scaling, p * p, share), gram_price(pairs, share) + factoring / one_pass, noise + 0.02
-                )
+                Rung(Full(scaling, p * p, share), gram_price(pairs, share) + factoring / one_pass, noise + 0.02)
             )
     if k > 1 and not lasso and width <= 3000 and (not rungs or rungs[0].price > 3):
         share = share_for(1, width)

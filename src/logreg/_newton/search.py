@@ -30,9 +30,7 @@ class Search:
     A `steering` search fits a sample, only to give another its start, and checks nothing.
     """
 
-    def __init__(
-        self, objective: Objective, theta: Floats, rungs: list[Rung], goal: Goal, steering: bool = False
-    ):
+    def __init__(self, objective: Objective, theta: Floats, rungs: list[Rung], goal: Goal, steering: bool = False):
         self.objective = objective
         self.theta = theta
         self.loss = math.inf
@@ -49,9 +47,7 @@ class Search:
         self._estimate: tuple[Estimator, Point] | None = None
         self._examined = steering
 
-    def run(
-        self, penalty: Penalty, max_iter: int, exists: bool, report: Callable[[Floats, float], None]
-    ) -> Status:
+    def run(self, penalty: Penalty, max_iter: int, exists: bool, report: Callable[[Floats, float], None]) -> Status:
         """`exists` says that the optimum is known to be finite."""
         penalised = penalty.l1 is not None or bool(penalty.l2.any())
         if self.point is None:
@@ -91,9 +87,7 @@ class Search:
                         self._take_last_step(step, decrement, penalty)
                         return Status.SEPARATED if self.separation else Status.CONVERGED
                     must_estimate = not steady
-            elif self._estimate and self.goal.reached_crudely(
-                step, decrement, contraction, cost, self._diagonal
-            ):
+            elif self._estimate and self.goal.reached_crudely(step, decrement, contraction, cost, self._diagonal):
                 if not exists:
                     must_estimate = self.schedule.climb()
                 elif self.goal.certified(penalty, point.theta, slope, cost, self._diagonal):
@@ -108,16 +102,12 @@ class Search:
             travel = length * math.sqrt(max(decrement, 0.0) / (mass + 1e-300))
             to_go = math.sqrt(max(decrement, 0.0) / self.goal.decrement(cost))
             wanted = self.schedule.wants_estimate(travel, contraction, to_go, not exists) and self._estimate
-            estimator = (
-                self.schedule.estimator if must_estimate or wanted or in_tail or self.keeps_memory else None
-            )
+            estimator = self.schedule.estimator if must_estimate or wanted or in_tail or self.keeps_memory else None
             found = line_search(self.objective, penalty, point, cost, step, decrement, length, estimator)
             if found is None:
                 if not memory and fresh and not self.schedule.climb():
                     return (
-                        Status.CONVERGED
-                        if exists and self.goal.within_rounding(decrement, cost)
-                        else Status.MAX_ITER
+                        Status.CONVERGED if exists and self.goal.within_rounding(decrement, cost) else Status.MAX_ITER
                     )
                 memory.clear()
                 self._estimate_here()
@@ -168,9 +158,7 @@ class Search:
         if isinstance(estimator, Diagonal):
             self._diagonal = estimator.entries(collected)[1] + penalty.l2
         elif not isinstance(estimator, Full):
-            self._diagonal = (
-                np.outer(collected[1].diagonal() / collected[0], collected[2].diagonal()) + penalty.l2
-            )
+            self._diagonal = np.outer(collected[1].diagonal() / collected[0], collected[2].diagonal()) + penalty.l2
         if penalty.l1 is not None:
             curvature = collected[1] if isinstance(estimator, Full) else (self._diagonal - penalty.l2).ravel()
             jitter = 1e-6 if isinstance(estimator, Full) and estimator.share <= 1 else 1e-13

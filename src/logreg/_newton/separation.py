@@ -38,9 +38,7 @@ def _overlap_gram(rows: Rows, theta: Floats, scaling: Scaling, basis: Basis | No
         return gram_in_basis(rows.X, counted[0], scaling, basis)
     return sum_over_pairs(
         len(theta),
-        lambda a, b: gram_in_basis(
-            rows.X, (rows.y == a) * counted[b] + (rows.y == b) * counted[a], scaling, basis
-        ),
+        lambda a, b: gram_in_basis(rows.X, (rows.y == a) * counted[b] + (rows.y == b) * counted[a], scaling, basis),
     )
 
 
@@ -63,15 +61,11 @@ def _null_space(gram: Floats, usable: Mask) -> tuple[Floats, Floats]:
     positions = np.flatnonzero(usable)
     sizes = np.sqrt(np.maximum(gram.diagonal()[positions], 0))
     sizes[sizes <= 1e-13 * sizes.max()] = np.inf
-    lower, order, rank, _ = lapack.dpstrf(
-        gram[np.ix_(positions, positions)] / sizes / sizes[:, None], 1e-12, lower=1
-    )
+    lower, order, rank, _ = lapack.dpstrf(gram[np.ix_(positions, positions)] / sizes / sizes[:, None], 1e-12, lower=1)
     order, sizes = order - 1, np.where(np.isinf(sizes), 1.0, sizes)
     vectors = np.eye(len(order))[rank:]
     if rank:
-        vectors[:, :rank] = -solve_triangular(
-            lower[:rank, :rank], lower[rank:, :rank].T, lower=True, trans="T"
-        ).T
+        vectors[:, :rank] = -solve_triangular(lower[:rank, :rank], lower[rank:, :rank].T, lower=True, trans="T").T
     vectors[np.abs(vectors) < _NEGLIGIBLE] = 0.0
     spanning = np.zeros((len(vectors), len(gram)))
     spanning[:, positions[order]] = vectors / sizes[order] * sizes[order[rank:], None]
@@ -100,9 +94,7 @@ def _linear_programme(margins: Floats) -> tuple[Floats, Floats]:
     return result.x[:size] / scales, (null_space(fixed, 1e-9).T if len(fixed) else np.eye(size)) / scales
 
 
-def find_separation(
-    objective: Objective, theta: Floats, step: Floats, basis: Basis | None
-) -> Separation | None:
+def find_separation(objective: Objective, theta: Floats, step: Floats, basis: Basis | None) -> Separation | None:
     data, applied, (k, width) = objective.dataset, objective.applied, objective.shape
     raw = applied.raw_theta(theta)
     usable = np.tile(objective.free, k)
@@ -117,24 +109,18 @@ def find_separation(
     # Usually θ or Newton's step, kept to the null space, is proof enough.
     for guess in (theta, step):
         guess = (guess if k == 1 else guess - guess[0]).ravel()
-        shares = (
-            guess[pivots] if basis is None else np.linalg.lstsq(spanning.reshape(len(pivots), -1).T, guess)[0]
-        )
+        shares = guess[pivots] if basis is None else np.linalg.lstsq(spanning.reshape(len(pivots), -1).T, guess)[0]
         direction = np.tensordot(shares, spanning, 1)
         fall, rise = data.total(_margin_range, raw, applied.raw_theta(direction), width=k)
         if rise > 1e-3 and fall <= 1e-9 * rise:
             return _described(objective.scaling, direction, spanning)
     if not data.in_memory:
-        return (
-            _described(objective.scaling, direction, spanning) if rise > 0.5 and fall <= 1e-3 * rise else None
-        )
+        return _described(objective.scaling, direction, spanning) if rise > 0.5 and fall <= 1e-3 * rise else None
     margins = data.total(_escaping_margins, raw, applied.raw_theta(spanning), width=k * len(spanning))
     shares, open_shares = _linear_programme(np.vstack(margins))
     if not len(open_shares):
         return None
-    return _described(
-        objective.scaling, np.tensordot(shares, spanning, 1), np.tensordot(open_shares, spanning, 1)
-    )
+    return _described(objective.scaling, np.tensordot(shares, spanning, 1), np.tensordot(open_shares, spanning, 1))
 
 
 def _in_user_units(scaling: Scaling, directions: Floats) -> Floats:
@@ -157,8 +143,6 @@ def _described(scaling: Scaling, direction: Floats, spanning: Floats) -> Separat
         else:
             groups.append([c])
     largest = max(groups, key=len)
-    apart = [
-        c for group in groups for c in group if len(groups) > 1 and (group is not largest or len(group) == 1)
-    ]
+    apart = [c for group in groups for c in group if len(groups) > 1 and (group is not largest or len(group) == 1)]
     prominence = np.where(is_open, np.abs(direction) + 1e-300, 0.0)
     return Separation(_in_user_units(scaling, direction) * is_open, prominence, tuple(sorted(apart)))

@@ -1,13 +1,12 @@
 """Everything around the Newton loop: coordinates, a start from a sample, and the lasso's working set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from .. import _limits
-from .._data.dataset import InMemory
 from .._history import Monitor
 from .._objective import Objective, measure_columns, null_theta, standard_objective
 from .._penalty import Penalty, PenaltySettings
@@ -18,6 +17,7 @@ from .._types import Floats, Indices
 from .collinearity import examine
 from .curvature import Full
 from .firth import FirthObjective
+from .sampling import draw_sample, steer
 from .schedule import Rung, ladder
 from .search import Search
 from .stopping import DEFAULT_TOL, MACHINE_TOL, Goal
@@ -30,27 +30,14 @@ def too_wide_without_penalty(problem: Problem, n_columns: int) -> str:
     """Why so many unpenalised columns cannot be checked for separation and collinearity, or ""."""
     count = problem.shape[0] * (n_columns + 1)
     if n_columns > max(problem.dataset.n_rows, 1):
-        reason = f"X has more columns ({n_columns:,}) than rows ({problem.dataset.n_rows:,}), so the optimum is not unique"
+        reason = (
+            f"X has more columns ({n_columns:,}) than rows ({problem.dataset.n_rows:,}), so the optimum is not unique"
+        )
     elif count > _limits.HESSIAN_COEFFICIENTS:
         reason = f"{count:,} coefficients are past the limit of {_limits.HESSIAN_COEFFICIENTS:,} that can be checked"
     else:
         return ""
     return f"{reason} without a penalty. Add one, such as l2=1."
-
-
-def sample_strides(problem: Problem) -> Indices | None:
-    """How thinly to sample each class for a first fit, or None if there are too few rows to gain by it."""
-    data, (k, width) = problem.dataset, problem.shape
-    wanted = max(30 * k * width, 4000)
-    stride = max(min(23, data.n_rows // wanted), data.n_rows // max(4 * wanted, 100_000))
-    if stride < 4 or not data.compiled:
-        return None
-    stride |= 1  # odd, so as not to keep in step with rows that alternate
-    if problem.proportions:
-        return np.full(2, stride)
-    # A rare class is sampled more densely.
-    class_rows = problem.class_totals * (data.n_rows / problem.weight)
-    return np.clip(class_rows * (3 * len(class_rows) * stride / data.n_rows), 1, stride).astype(np.intp)
 
 
 class Solver:
@@ -64,22 +51,15 @@ class Solver:
             spared = data.n_columns if settings.absent else int(np.count_nonzero(settings.factors == 0))
             if message := too_wide_without_penalty(problem, spared):
                 raise ValueError(message)
-        strides = None if task.start is not None or task.firth else sample_strides(problem)
-        self._sample = None if strides is None else data.sample(strides)
-        self._stride = 1 if strides is None else int(strides.max())
+        self._sample = None if task.start is not None or task.firth else draw_sample(problem)
         estimable = not (settings.standardize or (data.sparse and data.in_memory))
-        typical, moments = measure_columns(problem, self._sample if estimable else None)
+        typical, moments = self._columns = measure_columns(problem, self._sample if estimable else None)
         self.variance = moments.variance
         # An outlier drags the mean far from the other rows; but coordinate descent needs the mean.
-        self._mean_gaps = moments.mean - typical
-        self.objective = standard_objective(
-            problem, task.intercept, moments.mean if settings.l1 else typical, moments
-        )
+        self.objective = standard_objective(problem, task.intercept, moments.mean if settings.l1 else typical, moments)
         self.theta = null_theta(problem, task.intercept)
         if tol is None:
-            tol = (
-                MACHINE_TOL if data.n_rows * self.theta.size**2 <= _SMALL_WORK or task.firth else DEFAULT_TOL
-            )
+            tol = MACHINE_TOL if data.n_rows * self.theta.size**2 <= _SMALL_WORK or task.firth else DEFAULT_TOL
         self.goal = Goal(tol, problem.least_weight)
         self._search: Search | None = None
         self._positions: Indices | None = None
@@ -110,9 +90,7 @@ class Solver:
         if spared is not None:
             separation, redundant = spared.separation, spared.redundant
         if len(self.objective.pinned):
-            redundant = sorted(
-                {*redundant, *(j for j in self.objective.pinned.tolist() if j and penalty.spared()[j])}
-            )
+            redundant = sorted({*redundant, *(j for j in self.objective.pinned.tolist() if j and penalty.spared()[j])})
         return Outcome(
             self.objective.scaling.raw_theta(self.theta),
             max(search.loss, 0.0),
@@ -122,6 +100,16 @@ class Solver:
             redundant,
             separation,
         )
+
+    def solve_each(self, penalties: list[PenaltySettings]) -> Iterator[tuple[Outcome, Monitor]]:
+        for settings in penalties:
+            monitor = Monitor(self.theta.size)
+            yield self.solve(settings, monitor), monitor
+
+    def spared_gradient(self) -> Floats:
+        """The gradient where every penalised coefficient is 0 and the others are at their best."""
+        _ = self.spared_fit
+        return self.objective.evaluate_first(self.theta).gradient
 
     @cached_property
     def spared_fit(self) -> Search:
@@ -148,9 +136,7 @@ class Solver:
             given = self.objective.start_from(self.task.start)
             if penalty.l1 is None:
                 given -= given.mean(axis=0) * (len(given) > 1)
-            costs = [
-                self.objective.evaluate(theta).loss + penalty.value(theta) for theta in (given, self.theta)
-            ]
+            costs = [self.objective.evaluate(theta).loss + penalty.value(theta) for theta in (given, self.theta)]
             if costs[0] < costs[1]:
                 self.theta = given
 
@@ -171,27 +157,8 @@ class Solver:
         self._search = search = Search(objective, theta, rungs, goal)
         search.precision = self.task.problem.dataset.precision
         if self._sample is not None and self._cold and positions is None:
-            self._steer_by_sample(search, self._sample, penalty)
+            steer(search, self._sample, self.task.problem, self._columns, penalty)
         self._sample = None
-
-    def _steer_by_sample(self, search: Search, sample: InMemory, penalty: Penalty) -> None:
-        objective = replace(search.objective, dataset=sample)
-        # A weak prior keeps the sample's optimum finite. It binds a column that is 0 in nearly all rows.
-        rarity = self.variance / np.maximum(
-            self._mean_gaps**2, self.variance / self.task.problem.dataset.n_rows
-        )
-        prior = np.append(
-            0.0, np.nan_to_num(np.minimum(rarity, 1 / np.maximum(self.variance, 1e-300)), nan=1.0) + 1
-        )
-        unit = self._stride * self.task.problem.weight / self.task.problem.dataset.n_rows
-        goal = Goal(float(np.sqrt(unit * search.theta.size)), self.goal.least_weight)
-        rough = Search(
-            objective, search.theta, ladder(objective, True, penalty.l1 is not None), goal, steering=True
-        )
-        rough.run(penalty._replace(l2=penalty.l2 + 0.25 * unit * prior), 25, True, lambda *_: None)
-        search.theta = rough.theta
-        if isinstance(search.schedule.estimator, Full):
-            search.factor = rough.factor
 
     def _run(self, penalty: Penalty, exists: bool) -> tuple[Status, Search]:
         search, positions = self._search, self._positions

@@ -59,9 +59,7 @@ class Goal(NamedTuple):
         largest = math.sqrt(min(max(decrement, 0.0), float((step * step * diagonal).max())))
         return largest * to_come <= math.sqrt(self.decrement(cost))
 
-    def certified(
-        self, penalty: Penalty, theta: Floats, slope: Floats, cost: float, diagonal: Floats
-    ) -> bool:
+    def certified(self, penalty: Penalty, theta: Floats, slope: Floats, cost: float, diagonal: Floats) -> bool:
         """A crude Hessian can hide a flat direction, but none is flatter than the L2 penalty."""
         assumed = np.where(penalty.l2 > 0, 1e-10, 1e-3) * diagonal
         gap = float((penalty.steepest_slope(theta, slope) ** 2 / (penalty.l2 + assumed + 1e-300)).sum())

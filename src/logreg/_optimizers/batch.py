@@ -139,9 +139,7 @@ class BatchGD(Optimizer):
             if iteration == self.max_iter:
                 break
             while True:
-                new = objective.evaluate(
-                    penalty.shrunk(point.theta - length * metric * slope, length * metric)
-                )
+                new = objective.evaluate(penalty.shrunk(point.theta - length * metric * slope, length * metric))
                 cost, move = new.loss + penalty.value(new.theta), new.theta - point.theta
                 distance = float(np.vdot(move / metric, move))
                 if cost <= max(recent) * (1 + 1e-12) - 1e-4 * distance / length or length < 1e-30:

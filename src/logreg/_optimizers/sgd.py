@@ -84,11 +84,7 @@ def _sorted_by_label(task: Task) -> bool:
     problem = task.problem
     if problem.proportions:
         return False
-    totals = (
-        problem.class_totals
-        if problem.class_factors is None
-        else problem.class_totals / problem.class_factors
-    )
+    totals = problem.class_totals if problem.class_factors is None else problem.class_totals / problem.class_factors
     expected = problem.dataset.n_rows * (1 - np.square(totals / totals.sum()).sum())
     return bool(expected >= 16 and problem.dataset.total(_label_changes) < expected / 8)
 

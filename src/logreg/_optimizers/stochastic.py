@@ -58,9 +58,7 @@ class Run:
         intercepts, coef = self.iterate[:, 0].copy(), self.iterate[:, 1:].copy()
         offset = _NO_OFFSET if rows.offset is None else frozen(rows.offset)
         storage: Any = rows.X.storage  # type: ignore[attr-defined]
-        sweep(
-            storage, frozen(rows.y), optional(rows.weight), offset, order, steps, self.rule, intercepts, coef
-        )
+        sweep(storage, frozen(rows.y), optional(rows.weight), offset, order, steps, self.rule, intercepts, coef)
         self.iterate = np.column_stack([intercepts, coef])
         self.done += len(order)
         if self.rule.tuned:
@@ -76,9 +74,7 @@ class Run:
         values = rows.X.values
         if not rows.X.sparse and not 0 < values.strides[1] <= values.strides[0]:
             values = np.array(values, order="C").reshape(-1).reshape(values.shape)
-        return rows._replace(
-            X=CompiledSparse(values) if rows.X.sparse else CompiledDense(values), offset=offset
-        )
+        return rows._replace(X=CompiledSparse(values) if rows.X.sparse else CompiledDense(values), offset=offset)
 
 
 def segment_length(task: Task, n_visits: int) -> int:
@@ -113,9 +109,7 @@ def begin(task: Task, tuned: bool) -> tuple[Run, OnlineState | None]:
         base = zeros if task.start is None else task.start
         state = OnlineState(centred, seen, moments, stored * growth, base, zeros, zeros)
     else:
-        state = state._replace(
-            moments=state.moments.merged(moments), stored_weight=state.stored_weight + stored
-        )
+        state = state._replace(moments=state.moments.merged(moments), stored_weight=state.stored_weight + stored)
     _, mean, variance = state.moments
     mean_square = variance if centred else variance + mean**2
     # A sparse column is scaled by its stored entries alone: a rare one would otherwise get huge values.
@@ -143,9 +137,7 @@ def reporter(task: Task, monitor: Monitor) -> Callable[[int, Floats], None]:
     objective = raw_objective(task.problem)
     data = objective.dataset
     stride = data.n_rows // _WATCHED_ROWS
-    sample: Any = (
-        data if stride < 2 and isinstance(data, InMemory) else data.sample(np.full(2, max(stride, 1) | 1))
-    )
+    sample: Any = data if stride < 2 and isinstance(data, InMemory) else data.sample(np.full(2, max(stride, 1) | 1))
     weight = float(sample.rows.weighted(np.ones(sample.n_rows)).sum()) or 1.0
     objective = replace(objective, dataset=sample)
     strength = task.penalty.l2 / (2 * (task.weight_seen + task.problem.weight))

@@ -1,0 +1,220 @@
+"""Choosing the penalty's strength by held-out log-loss."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._data.dataset import InMemory
+from ._fit import DEFAULT_OPTIMIZER
+from ._history import Monitor
+from ._inputs.arrays import check_choice, check_count, is_lazy
+from ._inputs.features import fills_from_rows, read_features
+from ._inputs.labels import class_totals
+from ._inputs.reading import Data, Reading
+from ._inputs.schema import listed
+from ._model import Model
+from ._objective import raw_objective
+from ._optimizers.newton import Newton
+from ._path import Path, PathSettings
+from ._problem import Problem, prepare
+from ._report import Concerns, warn
+from ._status import ConvergenceWarning
+from ._types import Array, Floats, Indices
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """What `fit_cv` returns."""
+
+    path: Path
+    """On all rows."""
+    scores: Floats
+    """Folds × strengths: the mean held-out log-loss."""
+    rule: str
+
+    @property
+    def strengths(self) -> Floats:
+        return self.path.strengths
+
+    @property
+    def mean_scores(self) -> Floats:
+        return self.scores.mean(axis=0)  # type: ignore[no-any-return]
+
+    @property
+    def score_errors(self) -> Floats:
+        """The standard error of each mean."""
+        count = len(self.scores)
+        return self.scores.std(axis=0) / np.sqrt(max(count - 1, 1))  # type: ignore[no-any-return]
+
+    def _index(self, rule: str) -> int:
+        best = int(self.mean_scores.argmin())
+        return (
+            best if rule == "best" else int(np.argmax(self.mean_scores <= (self.mean_scores + self.score_errors)[best]))
+        )
+
+    @property
+    def best_strength(self) -> float:
+        return float(self.strengths[self._index("best")])
+
+    @property
+    def one_se_strength(self) -> float:
+        """The largest strength whose score is within one standard error of the best."""
+        return float(self.strengths[self._index("one_se")])
+
+    @property
+    def strength(self) -> float:
+        return float(self.strengths[self._index(self.rule)])
+
+    @property
+    def best_model(self) -> Model:
+        return self.path.models[self._index("best")]
+
+    @property
+    def one_se_model(self) -> Model:
+        return self.path.models[self._index("one_se")]
+
+    @property
+    def model(self) -> Model:
+        """Fitted on all rows, at the strength that `rule` chose."""
+        return self.path.models[self._index(self.rule)]
+
+    def __repr__(self) -> str:
+        return (
+            f"CrossValidation({len(self.scores)} folds; best strength {self.best_strength:.4g} with log-loss "
+            f"{self.mean_scores.min():.6g}; one-standard-error strength {self.one_se_strength:.4g})"
+        )
+
+
+def fit_cv(
+    X: Any,
+    y: Any,
+    folds: Any = 5,
+    *,
+    l1_ratio: float = 1.0,
+    strengths: Any = None,
+    n_strengths: int = 100,
+    min_ratio: float | None = None,
+    rule: str = "best",
+    seed: int | None = 0,
+    penalty_factor: Any = None,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    offset: Any = None,
+    intercept: bool = True,
+    missing: str = "error",
+    classes: Any = None,
+    optimizer: Newton = DEFAULT_OPTIMIZER,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> CrossValidation:
+    """Choose the strength along a `path` by held-out log-loss, and refit on all rows.
+
+    `folds` is a number of stratified folds, shuffled by `seed`; or (training rows, held-out rows) pairs; or an
+    object whose `split(X, y)` gives them. `rule` is "best" or "one_se".
+    """
+    check_choice(rule, "rule", "best", "one_se")
+    if is_lazy(X):
+        raise ValueError("fit_cv needs the rows in memory. On a Dask collection, use path and score held-out rows.")
+    settings = PathSettings(
+        l1_ratio,
+        strengths,
+        n_strengths,
+        min_ratio,
+        penalty_factor,
+        standardize,
+        intercept,
+        optimizer,
+        progress,
+    )
+    reading = Reading(listed_classes=classes, class_weight=class_weight, missing=missing, repeats=50)
+    problem = prepare(Data(X, y, sample_weight, offset), reading, threads)
+    assert isinstance(problem.dataset, InMemory)
+    splits = _splits(folds, X, y, problem.dataset.rows.y, seed)
+    scores, lacking = [], set[Any]()
+    with Monitor(1, progress) as bar:
+        whole, concerns = settings.trace(problem, bar)
+        for train, test in splits:
+            refilled = _with_fills_from(problem, X, train) if missing == "impute" else problem
+            score, absent, fold_concerns = _score_fold(refilled, settings, whole.strengths, train, test, bar)
+            scores += [] if score is None else [score]
+            lacking.update(absent)
+            concerns = {kind: text for kind, text in fold_concerns.items() if kind is ConvergenceWarning} | concerns
+    if not scores:
+        raise ValueError("no fold has two classes to train on and rows to score: use fewer folds, or more rows")
+    if lacking:
+        concerns[UserWarning] = (
+            f"Class {listed(map(repr, sorted(lacking)))} is too rare to be in every training fold. Its rows are left "
+            "out of the score of a fold that lacks it, and a fold left with one class is skipped."
+        )
+    warn(concerns)
+    return CrossValidation(whole, np.array(scores), rule)
+
+
+def _splits(folds: Any, X: Any, y: Any, codes: Array, seed: int | None) -> list[tuple[Indices, Indices]]:
+    n_rows = len(codes)
+    if isinstance(folds, numbers.Number):
+        count = check_count(folds, "folds", 2)
+        if count > n_rows:
+            raise ValueError(f"folds is {count}, but there are only {n_rows} rows")
+        # Dealing out the rows class by class gives every fold its share of each.
+        order = np.random.default_rng(seed).permutation(n_rows)
+        fold_of = np.empty(n_rows, np.intp)
+        fold_of[order[np.argsort(codes[order], kind="stable")]] = np.arange(n_rows) % count
+        return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+    rows = np.arange(n_rows)
+    try:
+        pairs = list(folds.split(X, y) if hasattr(folds, "get_n_splits") else folds)
+        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"folds must be a number, a splitter, or (training rows, held-out rows) pairs: {error}"
+        ) from None
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError("folds has a pair whose held-out rows are among its training rows")
+    return splits
+
+
+def _with_fills_from(problem: Problem, X: Any, train: Indices) -> Problem:
+    data = problem.dataset
+    assert isinstance(data, InMemory)
+    schema = replace(problem.schema, fills=fills_from_rows(X, problem.schema, train))
+    block = type(data.rows.X)(read_features(X, schema)).without_duplicates()
+    return replace(problem, schema=schema, dataset=InMemory(data.rows._replace(X=block), data.workers))
+
+
+def _score_fold(
+    problem: Problem, settings: PathSettings, strengths: Floats, train: Indices, test: Indices, bar: Monitor
+) -> tuple[list[float] | None, list[Any], Concerns]:
+    """The held-out losses, the classes that the training rows lack, and any concerns about the fits."""
+    data = problem.dataset
+    assert isinstance(data, InMemory)
+    rows = data.rows
+    # Held-out rows get the weight 0, which spares a copy of X.
+    weight = rows.weighted(np.bincount(train, minlength=data.n_rows).astype(np.float64))
+    totals = class_totals(rows.y, weight, len(problem.classes))
+    present = totals > 0
+    absent = problem.classes[~present].tolist()
+    if present.sum() < 2:
+        return None, absent, {}
+    if absent:
+        test = test[present[rows.y[test]]]
+        rows = rows._replace(y=np.maximum(np.cumsum(present) - 1, 0).astype(rows.y.dtype)[rows.y])
+    test_weight = float(rows.weighted(np.ones(data.n_rows))[test].sum())
+    if not test_weight:
+        return None, absent, {}
+    fold = replace(
+        problem,
+        dataset=InMemory(rows._replace(weight=weight), data.workers),
+        classes=problem.classes[present],
+        class_totals=totals[present],
+    )
+    # Strengths are beside a summed loss, so a fold's share of the rows gets that share of them.
+    fitted, concerns = replace(settings, strengths=strengths * (fold.weight / problem.weight)).trace(fold, bar)
+    held_out = replace(fold, dataset=InMemory(rows.take(test), data.workers))
+    with held_out.working():
+        objective = raw_objective(held_out)
+        losses = [objective.evaluate(np.atleast_2d(model.theta)).loss / test_weight for model in fitted.models]
+    return losses, absent, concerns

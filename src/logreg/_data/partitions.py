@@ -1,0 +1,103 @@
+"""A dataset whose rows are the partitions of a Dask collection. Scheduling and retries are Dask's."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+
+from .._types import Floats, Indices
+from .blocks import COMPILED_WORK
+from .dataset import Dataset, InMemory, combined
+from .rows import Rows, stacked
+from .threads import Workers
+
+R = TypeVar("R")
+_FAN_IN = 32
+
+
+def tree_total(function: Callable[..., R], partitions: Sequence[Sequence[Any]], threads: int | None) -> R:
+    """function(*partition), `combined` on the workers in a fixed order."""
+    results = [dask.delayed(function, pure=False)(*partition) for partition in partitions]
+    while len(results) > 1:
+        groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
+        results = [dask.delayed(_combine, pure=False)(*group) for group in groups]
+    with dask.config.set({"num_workers": threads} if threads else {}):
+        return results[0].compute()  # type: ignore[no-any-return]
+
+
+def _combine(*results: Any) -> Any:
+    return reduce(combined, results)
+
+
+def _on_rows(read: Callable[..., Rows], columns: Indices | None, function: Callable[[Rows], R], *raw: Any) -> R:
+    rows = read(*raw)
+    with np.errstate(all="ignore"), Workers(1):
+        return function(rows if columns is None else rows.select(columns))
+
+
+def _total(function: Callable[..., R], arguments: Sequence[Any], size: int, width: int, rows: Rows) -> R:
+    return InMemory(rows, Workers(1)).total(function, *arguments, size=size, width=width)
+
+
+def _sample(strides: Indices, rows: Rows) -> list[Rows]:
+    return [rows.sample(strides)]
+
+
+def _handed_on(function: Callable[[Rows, R], R], state: R, rows: Rows) -> R:
+    return function(rows, state)
+
+
+class Partitioned(Dataset):
+    """`read` turns a partition's raw parts into rows. It runs in every pass, as nothing is kept in memory."""
+
+    in_memory = False
+
+    def __init__(
+        self,
+        partitions: list[tuple[Any, ...]],
+        read: Callable[..., Rows],
+        n_rows: int,
+        like: Any,
+        workers: Workers,
+    ) -> None:
+        self._partitions, self._read = partitions, read
+        self._columns: Indices | None = None
+        self._few: InMemory | None = None
+        self.workers = workers
+        self.n_rows, (self.n_columns, per_row, self.sparse, self.precision) = n_rows, like
+        self.entries = int(n_rows * per_row)
+        self.compiled = self.entries + 15 * n_rows >= COMPILED_WORK
+
+    def _run(self, function: Callable[[Rows], R], partitions: list[tuple[Any, ...]]) -> R:
+        return tree_total(partial(_on_rows, self._read, self._columns, function), partitions, self.workers.threads)
+
+    def total(self, function: Callable[..., R], *arguments: Any, size: int = 0, width: int = 1) -> R:
+        return self._run(partial(_total, function, arguments, size, width), self._partitions)
+
+    def carry(self, function: Callable[[Rows, R], R], state: R) -> R:
+        # One graph for all would let Dask read partitions far ahead of their turn.
+        for partition in self._partitions:
+            state = self._run(partial(_handed_on, function, state), [partition])
+        return state
+
+    def sample(self, strides: Indices) -> InMemory:
+        self._few = InMemory(stacked(self._run(partial(_sample, strides), self._partitions)), self.workers)
+        return self._few
+
+    def select(self, columns: Indices) -> "Partitioned":
+        selection = copy(self)
+        selection._columns = columns if self._columns is None else self._columns[columns]
+        selection.n_columns, selection._few = len(columns), None
+        return selection
+
+    def _some_rows(self) -> InMemory:
+        return self._few or self.sample(np.full(2, self.n_rows // 64 | 1))
+
+    def first_rows(self) -> Floats:
+        return self._some_rows().first_rows()
+
+    def typical_row(self) -> Floats:
+        return self._some_rows().typical_row()

@@ -1,0 +1,1 @@
+"""Inference, as functions of a fitted model and its rows."""

@@ -1,0 +1,130 @@
+"""The likelihood about a fitted θ: its exact Hessian, and the checks that θ and the rows belong together."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .._model import Model
+from .._newton.collinearity import examine
+from .._newton.curvature import Full
+from .._newton.factor import Basis, Factor
+from .._newton.firth import FirthObjective
+from .._newton.sampling import draw_sample
+from .._newton.schedule import ladder
+from .._newton.search import Search
+from .._newton.stopping import MACHINE_TOL, Goal
+from .._objective import (
+    Objective,
+    Point,
+    measure_columns,
+    null_loss,
+    null_theta,
+    raw_objective,
+    standard_objective,
+)
+from .._penalty import Penalty
+from .._problem import Problem
+from .._types import Floats
+
+# A hundredth of a standard error changes no digit that a table shows.
+_OPTIMAL_DECREMENT = 1e-4
+
+
+def check_same_rows(model: Model, problem: Problem, loss: float) -> None:
+    record = model._record
+    if record is None:
+        return
+    if not math.isclose(problem.weight, record.weight, rel_tol=1e-9):
+        raise ValueError(
+            f"summary needs the rows and sample_weight of the fit: their total weight was {record.weight:,.10g}, "
+            f"and these have {problem.weight:,.10g}"
+        )
+    if not math.isclose(loss / problem.weight, record.loss, rel_tol=1e-7, abs_tol=1e-9 * bool(record.open_entries)):
+        raise ValueError(
+            f"summary needs the rows, labels, sample_weight and offset of the fit: its mean log-loss was "
+            f"{record.loss:.9g}, and these give {loss / problem.weight:.9g}"
+        )
+
+
+def not_optimum_error(model: Model) -> ValueError:
+    return ValueError(
+        f"the model's θ is not the optimum for these rows (its status is {model.status}), so its standard errors "
+        "would be wrong: refit with the default optimizer"
+    )
+
+
+def intercept_only_loss(problem: Problem, intercept: bool) -> float:
+    if intercept and not problem.has_offset:
+        return null_loss(problem.class_totals)
+    objective = raw_objective(problem, intercept).restricted(np.zeros(1, np.intp))
+    theta = null_theta(problem, intercept)[:, :1]
+    if not intercept:
+        return objective.evaluate(theta).loss
+    search = Search(objective, theta, ladder(objective, False, False), Goal(MACHINE_TOL, problem.least_weight))
+    search.run(Penalty(np.zeros(1)), 200, True, lambda *_: None)
+    return search.loss
+
+
+class Likelihood:
+    """Create and use it within `problem.working()`."""
+
+    def __init__(self, model: Model, problem: Problem) -> None:
+        record = model._record
+        self.problem = problem
+        self.firth = bool(record and record.firth)
+        typical, moments = measure_columns(problem, None if self.firth else draw_sample(problem))
+        self.plain = standard_objective(problem, not record or record.intercept, typical, moments)
+        self.theta = self.plain.scaling.standard_theta(np.atleast_2d(model.theta))
+        self.basis: Basis | None = None
+        self._pin(record.redundant if record else ())
+        self.point, self.factor = self.curvature(self.plain, self.theta)
+        check_same_rows(model, problem, self.point.loss)
+        if self.factor.weakest() < 1e-7:
+            self.basis, redundant = examine(self.plain, problem.dataset.precision)
+            self._pin(tuple(redundant))
+            self.point, self.factor = self.curvature(self.plain, self.theta)
+        self.loss = self.point.loss
+        self.objective: Objective = FirthObjective.of(self.plain, self.basis) if self.firth else self.plain
+        if self.firth:
+            self.point = self.objective.evaluate(self.theta)
+        gradient = self.point.gradient
+        misfit = not np.vdot(gradient, self.factor.solve(gradient)) <= _OPTIMAL_DECREMENT * min(
+            1.0, max(self.loss, model.status == "separated")
+        )
+        # A column that is left out must not carry a coefficient.
+        if misfit or np.atleast_2d(model.theta)[:, self.plain.pinned].any():
+            raise not_optimum_error(model)
+
+    def _pin(self, positions: tuple[int, ...]) -> None:
+        free = self.plain.free.copy()
+        free[list(positions)] = False
+        self.plain = replace(self.plain, free=free)
+
+    def curvature(self, objective: Objective, theta: Floats) -> tuple[Point, Factor]:
+        full = Full(objective.applied, theta.size**2, basis=self.basis)
+        point = objective.evaluate_first(theta, full)
+        return point, full.factor(point.collected[1], objective, None)
+
+    def to_user(self, theta: Floats) -> Floats:
+        """Linear. With more than two classes, the first is the reference."""
+        raw = self.plain.scaling.raw_theta(theta)
+        return raw if raw.shape[-2] == 1 else raw - raw[..., :1, :]
+
+    @cached_property
+    def roots(self) -> tuple[Floats, Floats]:
+        """R with H⁻¹ = RᵀR, in the basis's coordinates and in standard ones."""
+        root = self.factor.root()
+        return root, root if self.basis is None else self.basis.expand(root)
+
+    def firth_null_loss(self) -> float:
+        """The penalised loss with every coefficient but the intercept held at 0."""
+        theta = null_theta(self.problem, bool(self.plain.free[0]))
+        for _ in range(100):
+            point, _factor = self.curvature(self.objective, theta)
+            step = point.gradient[0, 0] / point.collected[1][0, 0]
+            if abs(step) < 1e-7:
+                break
+            theta[0, 0] -= np.clip(step, -1, 1)
+        return point.loss

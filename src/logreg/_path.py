@@ -1,0 +1,158 @@
+"""Models along falling penalty strengths, each started from the one before."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._fit import DEFAULT_OPTIMIZER
+from ._history import Monitor
+from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
+from ._inputs.reading import Data, Reading
+from ._model import Model
+from ._newton.solver import Solver
+from ._optimizers.newton import Newton
+from ._penalty import PenaltySettings, read_factors
+from ._problem import Problem, prepare
+from ._report import Concerns, build_model, concerns_about, warn
+from ._task import Task
+from ._types import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """One model for each strength s, at l1 = s·l1_ratio and l2 = s·(1 − l1_ratio)."""
+
+    strengths: Floats
+    models: tuple[Model, ...]
+    l1_ratio: float
+
+    @property
+    def theta(self) -> Floats:
+        """Every model's θ, stacked."""
+        return np.array([model.theta for model in self.models])
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def __repr__(self) -> str:
+        first, last = self.strengths[[0, -1]]
+        return f"Path({len(self)} strengths from {first:.4g} to {last:.4g}, l1_ratio={self.l1_ratio:g})"
+
+
+@dataclass(frozen=True)
+class PathSettings:
+    l1_ratio: float
+    strengths: Any
+    n_strengths: int
+    min_ratio: float | None
+    penalty_factor: Any
+    standardize: bool
+    intercept: bool
+    optimizer: Newton
+    progress: bool | None
+
+    def __post_init__(self) -> None:
+        if check_number(self.l1_ratio, "l1_ratio") > 1:
+            raise ValueError(f"l1_ratio must be between 0 and 1, not {self.l1_ratio}")
+        check_count(self.n_strengths, "n_strengths")
+        if self.min_ratio is not None and check_number(self.min_ratio, "min_ratio", positive=True) >= 1:
+            raise ValueError(f"min_ratio must be below 1, not {self.min_ratio}")
+        check_choice(self.standardize, "standardize", True, False)
+        check_choice(self.intercept, "intercept", True, False)
+        if not isinstance(self.optimizer, Newton):
+            raise ValueError(f"a path needs the default optimizer, Newton(), not {self.optimizer!r}")
+
+    def trace(self, problem: Problem, bar: Monitor) -> tuple[Path, Concerns]:
+        """`bar` counts the models."""
+        problem.check_all_classes_present()
+        factors = read_factors(self.penalty_factor, problem.schema)
+        unit = PenaltySettings(1.0 - self.l1_ratio, float(self.l1_ratio), factors, bool(self.standardize))
+        if unit.absent or not problem.dataset.n_columns:
+            raise ValueError("no column is penalised, so there is no path: use fit")
+        task = Task(problem, unit, bool(self.intercept))
+        models: list[Model] = []
+        concerns: Concerns = {}
+        with problem.working():
+            solver = self.optimizer.solver(task)
+            strengths = self._default_strengths(solver) if self.strengths is None else self._given_strengths()
+            penalties = [unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength) for strength in strengths.tolist()]
+            for penalty, (outcome, monitor) in zip(penalties, solver.solve_each(penalties), strict=True):
+                models.append(build_model(replace(task, penalty=penalty), outcome, monitor))
+                concerns = concerns_about(task, outcome, models[-1], []) | concerns
+                bar.iteration += 1
+                bar.show(bar.iteration, models[-1].cost)
+        strengths.flags.writeable = False
+        return Path(strengths, tuple(models), float(self.l1_ratio)), concerns
+
+    def _given_strengths(self) -> Floats:
+        strengths = np.atleast_1d(as_numbers(self.strengths, "strengths")).astype(np.float64)
+        if strengths.ndim != 1 or not len(strengths) or not (np.isfinite(strengths) & (strengths > 0)).all():
+            raise ValueError("strengths must be a list of positive, finite numbers")
+        return np.sort(strengths)[::-1].copy()
+
+    def _default_strengths(self, solver: Solver) -> Floats:
+        problem, settings = solver.task.problem, solver.task.penalty
+        # On columns of unit variance, the penalty that a strength of 1 gives each column.
+        unit = solver.penalty(settings._replace(l1=1.0, l2=1.0))
+        assert unit.l1 is not None
+        counted = (unit.l2 > 0) & solver.objective.free
+        if not counted.any():
+            raise ValueError("every penalised column is constant, so there is no path")
+        # Rare sparse columns are tiny, and should not stretch the range.
+        smallest = np.median if problem.dataset.sparse else np.max
+        if self.l1_ratio:
+            largest = float((np.abs(solver.spared_gradient())[:, counted] / unit.l1[counted]).max()) / self.l1_ratio
+            largest = max(largest * (1 + 1e-9), 1e-12 * problem.weight / unit.l1[counted].min())
+            wide = problem.dataset.n_rows < problem.dataset.n_columns
+            ratio = (1e-2 if wide else 1e-4) * min(1.0, 10 * unit.l1[counted].min() / smallest(unit.l1[counted]))
+        else:
+            # A ridge halves a coefficient when it equals the column's curvature.
+            shares = problem.class_totals / problem.weight
+            largest = 100 * problem.weight * float(shares @ (1 - shares)) / len(shares) / unit.l2[counted].min()
+            ratio = min(1e-6, 1e-2 / problem.dataset.n_rows) * unit.l2[counted].min() / smallest(unit.l2[counted])
+        return largest * np.geomspace(1.0, self.min_ratio or ratio, self.n_strengths)
+
+
+def path(
+    X: Any,
+    y: Any,
+    l1_ratio: float = 1.0,
+    strengths: Any = None,
+    n_strengths: int = 100,
+    *,
+    min_ratio: float | None = None,
+    penalty_factor: Any = None,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    offset: Any = None,
+    intercept: bool = True,
+    missing: str = "error",
+    classes: Any = None,
+    optimizer: Newton = DEFAULT_OPTIMIZER,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Path:
+    """Fit at l1 = s·l1_ratio and l2 = s·(1 − l1_ratio) for falling strengths s.
+
+    By default they fall geometrically from the smallest that zeroes every coefficient, to `min_ratio` times that.
+    The other arguments are those of `fit`.
+    """
+    settings = PathSettings(
+        l1_ratio,
+        strengths,
+        n_strengths,
+        min_ratio,
+        penalty_factor,
+        standardize,
+        intercept,
+        optimizer,
+        progress,
+    )
+    reading = Reading(listed_classes=classes, class_weight=class_weight, missing=missing, repeats=10)
+    problem = prepare(Data(X, y, sample_weight, offset), reading, threads)
+    with Monitor(1, progress) as bar:
+        result, concerns = settings.trace(problem, bar)
+    warn(concerns)
+    return result

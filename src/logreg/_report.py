@@ -1,0 +1,115 @@
+"""From an optimizer's outcome to a model. This is the one place that warns about a fit."""
+
+import warnings
+from typing import TypeAlias
+
+import numpy as np
+
+from ._history import History, Monitor
+from ._inputs.schema import listed
+from ._model import FitRecord, Model
+from ._objective import in_convention
+from ._problem import Problem
+from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
+from ._task import Outcome, Separation, Task
+
+Concerns: TypeAlias = dict[type[Warning], str]
+
+
+def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
+    problem, settings = task.problem, task.penalty
+    cost = (outcome.loss + outcome.penalty) / problem.weight
+    history = monitor.history(outcome.theta, cost)
+    if problem.shape[0] == 1:
+        thetas = history.theta[:, 0]
+    else:
+        spared = np.append(
+            True, np.zeros(problem.shape[1] - 1, bool) if settings.factors is None else settings.factors == 0
+        )
+        thetas = in_convention(history.theta, not settings.absent, spared)
+    separation = outcome.separation
+    record = FitRecord(
+        task.weight_seen + problem.weight,
+        outcome.loss / problem.weight,
+        not settings.absent,
+        task.firth,
+        task.intercept,
+        problem.has_offset,
+        None if problem.class_factors is None else tuple(problem.class_factors.tolist()),
+        tuple(outcome.redundant),
+        () if separation is None else tuple(np.flatnonzero(separation.prominence).tolist()),
+    )
+    return Model(
+        thetas[-1].copy(),
+        problem.classes.copy(),
+        cost,
+        outcome.status,
+        monitor.iteration,
+        History(history.iteration, history.cost, thetas),
+        problem.schema,
+        record,
+        {} if separation is None else _infinite_coefficients(problem, separation),
+        outcome.online,
+    )
+
+
+def _infinite_coefficients(problem: Problem, separation: Separation) -> dict[str, int]:
+    """The most prominent first, and intercepts last."""
+    names, labels = problem.schema.names, problem.classes.tolist()
+    entries = sorted(
+        zip(*np.nonzero(separation.direction), strict=True),
+        key=lambda at: (not at[1], -separation.prominence[at]),
+    )
+    return {
+        names[j] if len(labels) == 2 else f"{names[j]} ({labels[c]} vs {labels[0]})": int(
+            np.sign(separation.direction[c, j])
+        )
+        for c, j in entries
+    }
+
+
+def concerns_about(task: Task, outcome: Outcome, model: Model, ones: list[int]) -> Concerns:
+    """`ones` are the positions in θ of any columns of ones."""
+    found = (_collinearity(task, outcome, ones), _ending(outcome, model))
+    return {category: message for category, message in found if message}
+
+
+def warn(concerns: Concerns) -> None:
+    """Call this straight from a public function, so that the warnings point at its caller."""
+    for category, message in concerns.items():
+        warnings.warn(message, category, stacklevel=3)
+
+
+def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[Warning], str]:
+    schema, sentences = task.problem.schema, []
+    if outcome.redundant:
+        sentences.append(
+            f"Redundant, being constant or a combination of earlier columns: "
+            f"{listed(schema.describe(j - 1) for j in outcome.redundant)}. "
+            "Each gets the coefficient 0, which changes no prediction. Drop them from X to silence this."
+        )
+    if ones:
+        sentences.append(
+            f"X holds a column of ones, {listed(schema.describe(j - 1) for j in ones)}, which repeats the "
+            "intercept: leave it out, or pass intercept=False."
+        )
+    return CollinearityWarning, " ".join(sentences)
+
+
+def _ending(outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
+    if outcome.separation:
+        infinite = listed(f"{name} → {'+' if sign > 0 else '−'}∞" for name, sign in model.separated.items())
+        apart = listed(map(repr, model.classes[list(outcome.separation.classes)].tolist()))
+        what = f"Class {apart} is separated from the others" if apart else "The classes are separated"
+        remedies = "l2= (such as l2=1)" + (" or, for two classes, firth=True" if apart else " or firth=True")
+        return SeparationWarning, (
+            f"{what}, so no finite optimum exists: {infinite}. The model still predicts, but those coefficients "
+            f"have no meaningful size. For finite ones, use {remedies}."
+        )
+    if outcome.caution:
+        return ConvergenceWarning, outcome.caution
+    if outcome.status == Status.DIVERGED:
+        return ConvergenceWarning, f"The fit diverged. {outcome.advice}"
+    if outcome.status == Status.MAX_ITER:
+        return ConvergenceWarning, f"The fit did not converge in {model.n_iter:,} steps. {outcome.advice}"
+    return Warning, ""

@@ -1,0 +1,195 @@
+"""Models as JSON. docs/data.md describes the format."""
+
+import json
+import math
+import os
+import stat
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _limits
+from ._history import History
+from ._inputs.schema import Schema
+from ._model import FitRecord, Model
+from ._scaling import Moments
+from ._status import Status
+from ._task import OnlineState
+from ._types import Floats
+
+FORMAT = 1
+_KIND = "logreg model"
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    schema, record, online = model._schema, model._record, model._online
+    document = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "classes": model.classes,
+        "class_type": "str" if model.classes.dtype.kind == "U" else model.classes.dtype.name,
+        "columns": schema.columns,
+        "levels": dict(schema.levels),
+        "fills": schema.fills,
+        "theta": model.theta,
+        "cost": None if math.isnan(model.cost) else model.cost,
+        "status": model.status,
+        "n_iter": model.n_iter,
+        "separated": dict(model.separated),
+        "fit": record and record._asdict(),
+        "online": online and online._asdict() | {"moments": online.moments._asdict()},
+    }
+    lines = (
+        f"  {json.dumps(key)}: {json.dumps(value, default=lambda array: array.tolist(), allow_nan=False)}"
+        for key, value in document.items()
+    )
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    _check_size(len(text), "this model's file would be")
+    _write_whole(Path(os.path.realpath(path)), text)
+
+
+def _write_whole(target: Path, text: str) -> None:
+    """Write beside the target and rename, so that it is never seen half written."""
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with open(draft, "x", encoding="ascii") as file:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        error.filename, error.filename2 = str(target), None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > _limits.MODEL_FILE_BYTES:
+        raise ValueError(f"{what} {size:,} bytes, past the limit of {_limits.MODEL_FILE_BYTES:,} for a model file")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. The file is data: loading it runs no code."""
+    _check_size(os.path.getsize(path), f"{path} is")
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged or is not a logreg model: it is not valid JSON ({error})") from None
+    if not isinstance(document, dict) or document.get("kind") != _KIND:
+        raise ValueError(f"{path} is not a logreg model file")
+    version = document.get("format")
+    if type(version) is int and version > FORMAT:
+        raise ValueError(f"{path} has format version {version}, newer than this logreg's {FORMAT}: upgrade logreg")
+    try:
+        _require(type(version) is int and version == FORMAT, "format")
+        return _model(document)
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it lacks {error}") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def _require(condition: Any, field: str) -> None:
+    if not condition:
+        raise ValueError(f"its {field!r} is not valid")
+
+
+def _list_of(value: Any, field: str, *types: type) -> tuple[Any, ...]:
+    _require(type(value) is list and set(map(type, value)) <= set(types), field)
+    return tuple(value)
+
+
+def _numbers(value: Any, field: str, shape: tuple[int, ...] | None = None, least: float = -math.inf) -> Floats:
+    nested = type(value) is list and value and type(value[0]) is list
+    for row in value if nested else [value if type(value) is list else [value]]:
+        _list_of(row, field, int, float)
+        _require(not nested or len(row) == len(value[0]), field)
+    array = np.array(value, np.float64)
+    _require(shape in (None, array.shape) and np.isfinite(array).all() and (array >= least).all(), field)
+    return array
+
+
+def _number(value: Any, field: str) -> float:
+    return float(_numbers(value, field, (), least=0.0))
+
+
+def _model(document: dict[str, Any]) -> Model:
+    theta = _numbers(document["theta"], "theta")
+    _require(theta.size and (theta.ndim == 1 or (theta.ndim == 2 and len(theta) > 2)), "theta")
+    shape = np.atleast_2d(theta).shape
+    labels = _list_of(document["classes"], "classes", str, bool, int, float)
+    kinds = ("str", "bool", *(np.dtype(code).name for code in "bhiqBHIQefd"))
+    _require(document["class_type"] in kinds, "class_type")
+    _require(len(set(labels)) == len(labels) == max(2, shape[0]) <= _limits.CLASSES, "classes")
+    with np.errstate(all="ignore"):
+        classes = np.array(labels, document["class_type"])
+    _require(tuple(classes.tolist()) == labels, "classes")
+    cost = math.nan if document["cost"] is None else _number(document["cost"], "cost")
+    n_iter, separated = document["n_iter"], document["separated"]
+    _require(type(n_iter) is int and 0 <= n_iter < 2**63, "n_iter")
+    _require(type(separated) is dict and all(sign in (1, -1) for sign in separated.values()), "separated")
+    _require(document["status"] in list(Status), "status")
+    return Model(
+        theta,
+        classes,
+        cost,
+        Status(document["status"]),
+        n_iter,
+        History(np.array([n_iter]), np.array([cost]), theta[None]),
+        _schema(document, shape[1] - 1),
+        None if document["fit"] is None else _record(document["fit"], shape),
+        separated,
+        None if document["online"] is None else _online(document["online"], shape),
+    )
+
+
+def _schema(document: dict[str, Any], n_columns: int) -> Schema:
+    columns = None if document["columns"] is None else _list_of(document["columns"], "columns", str)
+    _require(columns is None or len(set(columns)) == len(columns), "columns")
+    _require(type(document["levels"]) is dict and set(document["levels"]) <= set(columns or ()), "levels")
+    levels = {name: _list_of(values, "levels", str, bool, int, float) for name, values in document["levels"].items()}
+    _require(all(0 < len(values) == len(set(values)) for values in levels.values()), "levels")
+    fills = None if document["fills"] is None else _list_of(document["fills"], "fills", str, bool, int, float)
+    schema = Schema(n_columns if columns is None else len(columns), columns, levels, fills)
+    _require(schema.n_columns == n_columns, "theta")
+    if fills is not None:
+        _require(len(fills) == schema.n_inputs, "fills")
+        pairs = list(zip(columns or [""] * len(fills), fills, strict=True))
+        _require(all(fill in levels[name] for name, fill in pairs if name in levels), "fills")
+        _numbers([fill for name, fill in pairs if name not in levels], "fills")
+    return schema
+
+
+def _record(fit: Any, shape: tuple[int, ...]) -> FitRecord:
+    _require(type(fit) is dict, "fit")
+    flags = _list_of([fit[name] for name in ("penalised", "firth", "intercept", "offset")], "fit", bool)
+    redundant, open_entries = (_list_of(fit[name], name, int) for name in ("redundant", "open_entries"))
+    _require(all(0 < j < shape[1] for j in redundant), "redundant")
+    _require(all(0 <= j < shape[0] * shape[1] for j in open_entries), "open_entries")
+    _require(shape[0] == 1 or not (fit["firth"] or fit["offset"]), "fit")
+    factors = fit["class_factors"]
+    if factors is not None:
+        factors = tuple(_numbers(factors, "class_factors", (max(2, shape[0]),), least=0.0).tolist())
+    weight, loss = _number(fit["weight"], "weight"), _number(fit["loss"], "loss")
+    return FitRecord(weight, loss, flags[0], flags[1], flags[2], flags[3], factors, redundant, open_entries)
+
+
+def _online(state: Any, shape: tuple[int, ...]) -> OnlineState:
+    _require(type(state) is dict and type(state["moments"]) is dict and type(state["centred"]) is bool, "online")
+    moments, columns = state["moments"], (shape[1] - 1,)
+    return OnlineState(
+        state["centred"],
+        int(_number(state["n_rows"], "n_rows")),
+        Moments(
+            _number(moments["weight"], "weight"),
+            _numbers(moments["mean"], "mean", columns),
+            _numbers(moments["variance"], "variance", columns, least=0.0),
+        ),
+        _numbers(state["stored_weight"], "stored_weight", columns, least=0.0),
+        *(_numbers(state[name], name, shape) for name in ("base", "iterate", "average")),
+    )

@@ -1,0 +1,192 @@
+"""Pictures, with matplotlib. Each function takes `ax=`, or makes a new figure, and returns the axes."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._extras import require
+from ._inputs.features import read_features
+from ._inputs.labels import positions_in, read_labels
+from ._model import Model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._cv import CrossValidation
+    from ._inference.summary import Summary
+    from ._path import Path
+
+Models = Model | Sequence[Model] | Mapping[str, Model]
+_MOST_LABELS = 10
+_MOST_LINES = 200
+_MOST_POINTS = 20_000
+_LINE_STYLES = ("-", "--", "-.", ":")
+
+
+def _axes(ax: "Axes | None", height: float = 4.8) -> "Axes":
+    if ax is None:
+        pyplot = require("matplotlib.pyplot", "matplotlib", "logreg.plot")
+        ax = pyplot.subplots(figsize=(7.2, height), layout="constrained")[1]
+    return ax  # type: ignore[return-value]
+
+
+def _plain(text: Any) -> str:
+    """Users' names as they are: matplotlib would read dollar signs as maths."""
+    return str(text).replace("$", r"\$")
+
+
+def _named(models: Models) -> dict[str, Model]:
+    if isinstance(models, Model):
+        return {"model": models}
+    named = dict(models) if isinstance(models, Mapping) else {f"model {i}": m for i, m in enumerate(models, 1)}
+    if not named or not all(isinstance(model, Model) for model in named.values()):
+        raise TypeError("expected a Model, a list of them, or a dict from name to Model")
+    return named
+
+
+def _legend(ax: "Axes", handles: list[Any], **place: Any) -> None:
+    # Given explicitly, or a name that starts with an underscore would be left out.
+    ax.legend(handles, [f" {handle.get_label()}" for handle in handles], fontsize="small", **place)
+
+
+def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Two columns of data, and the lines at which each model's prediction changes."""
+    named = _named(models)
+    first = next(iter(named.values()))
+    if any(len(model.names) != 3 for model in named.values()):
+        raise ValueError("decision lines can be drawn only for models of exactly two columns")
+    matrix = read_features(X, first._schema)
+    points = np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), np.float64)
+    labels = read_labels(y, len(points))
+    classes = labels.values if first._record is None else first.classes
+    shown = slice(None, None, len(points) // _MOST_POINTS + 1)
+    points, codes = points[shown], np.rint(positions_in(classes, labels)[shown])
+    ax = _axes(ax)
+    handles: list[Any] = [
+        ax.scatter(*points[codes == c].T, s=22, marker="os^Dv"[c % 5], color=f"C{c}", alpha=0.7, label=_plain(label))
+        for c, label in enumerate(classes.tolist())
+    ]
+    limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    for index, (name, model) in enumerate(named.items()):
+        colour = "black" if len(named) == 1 else f"C{len(classes) + index}"
+        segments = _boundary(model, limits)
+        handles += ax.plot(*segments.T, color=colour, linestyle=_LINE_STYLES[index % 4], label=_plain(name))
+    ax.set(xlim=limits[0], ylim=limits[1], xlabel=_plain(first.names[1]), ylabel=_plain(first.names[2]))
+    _legend(ax, handles)
+    return ax
+
+
+def _boundary(model: Model, limits: Any) -> Any:
+    """Points along the lines where the two highest scores tie, with NaN between the pieces."""
+    theta = model.theta if model.theta.ndim == 2 else np.array([0 * model.theta, model.theta])
+    pieces = [np.empty((0, 2))]
+    for a, b in zip(*np.triu_indices(len(theta), 1), strict=True):
+        intercept, *slopes = theta[b] - theta[a]
+        steep = int(np.argmax(np.abs(slopes) * np.ptp(limits, axis=1)))
+        if slopes[steep]:
+            line = np.empty((400, 2))
+            line[:, 1 - steep] = np.linspace(*limits[1 - steep], 400)
+            line[:, steep] = -(intercept + slopes[1 - steep] * line[:, 1 - steep]) / slopes[steep]
+            line[~np.isin((theta[:, 0] + line @ theta[:, 1:].T).argmax(axis=1), (a, b))] = np.nan
+            pieces += [line, np.full((1, 2), np.nan)]
+    return np.vstack(pieces[:-1] or pieces)
+
+
+def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
+    """The cost against the number of steps."""
+    named, ax = _named(models), _axes(ax)
+    handles = [
+        ax.plot(
+            model.history.iteration,
+            model.history.cost,
+            marker="." * (len(model.history) < 30),
+            label=_plain(name),
+        )[0]
+        for name, model in named.items()
+    ]
+    steps = [max(model.n_iter, 1) for model in named.values()]
+    if max(steps) > 20 * min(steps):
+        ax.set_xscale("symlog", linthresh=1)
+        ax.set_xlim(left=0)
+    ax.set(xlabel="iteration", ylabel="cost")
+    if len(named) > 1:
+        _legend(ax, handles)
+    return ax
+
+
+def _entry_names(names: Sequence[str], classes: Any) -> list[str]:
+    return list(names) if len(classes) == 2 else [f"{name} ({c})" for c in classes.tolist() for name in names]
+
+
+def _lines(ax: "Axes", x: Any, values: Any, names: list[str]) -> None:
+    """One line for each column of `values`. Among many, the largest are drawn and the very largest named."""
+    order = np.arange(len(names))
+    if len(names) > _MOST_LABELS:
+        order = np.argsort(-np.abs(values).max(axis=0), kind="stable")[:_MOST_LINES]
+    handles = [ax.plot(x, values[:, j], label=_plain(names[j]))[0] for j in order[:_MOST_LABELS]]
+    for j in order[_MOST_LABELS:]:
+        ax.plot(x, values[:, j], color="0.75", linewidth=0.6, zorder=1)
+    ax.set_ylabel("coefficient")
+    _legend(ax, handles, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def coefficients(model: Model, *, ax: "Axes | None" = None) -> "Axes":
+    """Each coefficient against the number of steps, which shows SGD's jitter."""
+    ax, history = _axes(ax), model.history
+    _lines(
+        ax,
+        history.iteration,
+        history.theta.reshape(len(history), -1),
+        _entry_names(model.names, model.classes),
+    )
+    ax.set_xlabel("iteration")
+    return ax
+
+
+def _strength_axis(ax: "Axes") -> None:
+    ax.set(xscale="log", xlabel="penalty strength")
+    ax.xaxis.set_inverted(True)
+
+
+def path(path: "Path", *, ax: "Axes | None" = None) -> "Axes":
+    """Each coefficient as the penalty falls."""
+    ax, first = _axes(ax), path.models[0]
+    _lines(
+        ax,
+        path.strengths,
+        path.theta[..., 1:].reshape(len(path), -1),
+        _entry_names(first.names[1:], first.classes),
+    )
+    _strength_axis(ax)
+    return ax
+
+
+def cv(result: "CrossValidation", *, ax: "Axes | None" = None) -> "Axes":
+    """The held-out log-loss, with one standard error, as the penalty falls."""
+    ax, mean, error = _axes(ax), result.mean_scores, result.score_errors
+    ax.plot(result.strengths, mean, marker=".")
+    ax.fill_between(result.strengths, mean - error, mean + error, alpha=0.2)
+    ax.axvline(result.best_strength, color="black", linestyle="--", label="best")
+    ax.axvline(result.one_se_strength, color="black", linestyle=":", label="one standard error")
+    ax.set_ylabel("held-out log-loss")
+    _strength_axis(ax)
+    ax.legend(fontsize="small")
+    return ax
+
+
+def odds_ratios(summary: "Summary", level: float = 0.95, method: str = "wald", *, ax: "Axes | None" = None) -> "Axes":
+    """A forest plot of the odds ratios and their intervals, without the intercept."""
+    theta = np.atleast_2d(summary.theta)
+    skip = int(len(theta) > 1 and not theta[0].any())
+    names = _entry_names(summary.names[1:], summary.classes)[skip * (theta.shape[1] - 1) :]
+    limits = summary.interval(level, method).reshape(*theta.shape, 2)[skip:, 1:].reshape(-1, 2)
+    values, reasons = theta[skip:, 1:].ravel(), summary._reasons[skip:, 1:].ravel()
+    ax, rows = _axes(ax, min(1.2 + 0.32 * len(names), 40)), np.arange(len(names))
+    ax.hlines(rows, *np.exp(np.clip(limits, -200, 200)).T)
+    ax.plot(np.where(reasons == "", np.exp(np.clip(values, -200, 200)), np.nan), rows, "o")
+    ax.axvline(1, color="0.5", linestyle="--", linewidth=1)
+    ax.set_yticks(rows, [_plain(f"{name} ({why})" if why else name) for name, why in zip(names, reasons, strict=True)])
+    interval = f", with {level:.0%} interval" if np.isfinite(limits).any() else ""
+    ax.set(xscale="log", xlabel=f"odds ratio{interval}", ylim=(len(names) - 0.5, -0.5))
+    return ax
