@@ -1,7 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# SciPy reads this on import. Without it, scikit-learn skips its array-API check of the estimator.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
