@@ -88,3 +88,11 @@ def exact_newton(X, y, l2=0.0, weights=None, offset=0.0):
             to_units[0, 1:] = -centre / scale
             return to_units @ b, np.sqrt(np.diag(to_units @ np.linalg.inv(hessian) @ to_units.T))
     raise AssertionError("the reference did not converge")
+
+
+def plain_softmax_gradient(theta, X, y, l2=0.0):
+    """For K × (n+1) coefficients and labels 0 to K − 1."""
+    A = with_ones(X)
+    scores = A @ theta.T
+    p = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
+    return ((p - np.eye(len(theta))[y]).T @ A + l2 * theta * (np.arange(A.shape[1]) > 0)) / len(y)
