@@ -20,15 +20,18 @@ if TYPE_CHECKING:
 Models = Model | Sequence[Model] | Mapping[str, Model]
 _MOST_LABELS = 10
 _MOST_LINES = 200
-_MOST_POINTS = 20_000
+_MOST_POINTS = 10_000
 _LINE_STYLES = ("-", "--", "-.", ":")
+_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
 
 
 def _axes(ax: "Axes | None", height: float = 4.8) -> "Axes":
     if ax is None:
         pyplot = require("matplotlib.pyplot", "matplotlib", "logreg.plot")
-        ax = pyplot.subplots(figsize=(7.2, height), layout="constrained")[1]
-    return ax  # type: ignore[return-value]
+        fresh: Axes = pyplot.subplots(figsize=(7.2, height), layout="constrained")[1]
+        fresh.spines[["top", "right"]].set_visible(False)
+        return fresh
+    return ax
 
 
 def _plain(text: Any) -> str:
@@ -39,15 +42,16 @@ def _plain(text: Any) -> str:
 def _named(models: Models) -> dict[str, Model]:
     if isinstance(models, Model):
         return {"model": models}
-    named = dict(models) if isinstance(models, Mapping) else {f"model {i}": m for i, m in enumerate(models, 1)}
-    if not named or not all(isinstance(model, Model) for model in named.values()):
-        raise TypeError("expected a Model, a list of them, or a dict from name to Model")
-    return named
+    if isinstance(models, Sequence):
+        models = {f"model {i}": model for i, model in enumerate(models, 1)}
+    if not (isinstance(models, Mapping) and models and all(isinstance(model, Model) for model in models.values())):
+        raise TypeError("models must be a Model, a list of them, or a dict from name to Model")
+    return dict(models)
 
 
 def _legend(ax: "Axes", handles: list[Any], **place: Any) -> None:
     # Given explicitly, or a name that starts with an underscore would be left out.
-    ax.legend(handles, [f" {handle.get_label()}" for handle in handles], fontsize="small", **place)
+    ax.legend(handles, [f" {handle.get_label()}" for handle in handles], fontsize="small", frameon=False, **place)
 
 
 def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -56,24 +60,28 @@ def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = Non
     first = next(iter(named.values()))
     if any(len(model.names) != 3 for model in named.values()):
         raise ValueError("decision lines can be drawn only for models of exactly two columns")
+    if len({model.names for model in named.values()} - {Model.from_theta([0, 0, 0]).names}) > 1:
+        raise ValueError("decision lines can be drawn together only for models of the same columns, in the same order")
     matrix = read_features(X, first._schema)
     points = np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), np.float64)
     labels = read_labels(y, len(points))
     classes = labels.values if first._record is None else first.classes
-    shown = slice(None, None, len(points) // _MOST_POINTS + 1)
-    points, codes = points[shown], np.rint(positions_in(classes, labels)[shown])
-    ax = _axes(ax)
-    handles: list[Any] = [
-        ax.scatter(*points[codes == c].T, s=22, marker="os^Dv"[c % 5], color=f"C{c}", alpha=0.7, label=_plain(label))
-        for c, label in enumerate(classes.tolist())
-    ]
+    codes = np.rint(positions_in(classes, labels))
+    ax, size = _axes(ax), float(np.clip(20_000 / len(points), 3, 28))
+    handles: list[Any] = []
+    for c, label in enumerate(classes.tolist()):
+        # Each class is thinned by itself, so that a rare one stays in view.
+        own = points[codes == c]
+        x1, x2 = own[:: len(own) // _MOST_POINTS + 1].T
+        marker = "os^Dv"[c % 5]
+        handles.append(ax.scatter(x1, x2, size, f"C{c}", marker=marker, alpha=0.7, linewidths=0, label=_plain(label)))
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     for index, (name, model) in enumerate(named.items()):
         colour = "black" if len(named) == 1 else f"C{len(classes) + index}"
         segments = _boundary(model, limits)
         handles += ax.plot(*segments.T, color=colour, linestyle=_LINE_STYLES[index % 4], label=_plain(name))
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=_plain(first.names[1]), ylabel=_plain(first.names[2]))
-    _legend(ax, handles)
+    _legend(ax, handles, markerscale=(28 / size) ** 0.5, **_BESIDE)
     return ax
 
 
@@ -86,11 +94,18 @@ def _boundary(model: Model, limits: Any) -> Any:
         steep = int(np.argmax(np.abs(slopes) * np.ptp(limits, axis=1)))
         if slopes[steep]:
             line = np.empty((400, 2))
-            line[:, 1 - steep] = np.linspace(*limits[1 - steep], 400)
+            line[:, 1 - steep] = np.linspace(limits[1 - steep, 0], limits[1 - steep, 1], len(line))
             line[:, steep] = -(intercept + slopes[1 - steep] * line[:, 1 - steep]) / slopes[steep]
             line[~np.isin((theta[:, 0] + line @ theta[:, 1:].T).argmax(axis=1), (a, b))] = np.nan
             pieces += [line, np.full((1, 2), np.nan)]
     return np.vstack(pieces[:-1] or pieces)
+
+
+def _whole_steps(ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
@@ -109,6 +124,9 @@ def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
     if max(steps) > 20 * min(steps):
         ax.set_xscale("symlog", linthresh=1)
         ax.set_xlim(left=0)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        _whole_steps(ax)
     ax.set(xlabel="iteration", ylabel="cost")
     if len(named) > 1:
         _legend(ax, handles)
@@ -117,6 +135,11 @@ def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
 
 def _entry_names(names: Sequence[str], classes: Any) -> list[str]:
     return list(names) if len(classes) == 2 else [f"{name} ({c})" for c in classes.tolist() for name in names]
+
+
+def _reference_rows(theta: Any) -> int:
+    """1 if the first class is a reference, whose row of zeros is not worth drawing."""
+    return int(theta.ndim == 2 and not theta[0].any())
 
 
 def _lines(ax: "Axes", x: Any, values: Any, names: list[str]) -> None:
@@ -128,18 +151,16 @@ def _lines(ax: "Axes", x: Any, values: Any, names: list[str]) -> None:
     for j in order[_MOST_LABELS:]:
         ax.plot(x, values[:, j], color="0.75", linewidth=0.6, zorder=1)
     ax.set_ylabel("coefficient")
-    _legend(ax, handles, loc="center left", bbox_to_anchor=(1, 0.5))
+    _legend(ax, handles, **_BESIDE)
 
 
 def coefficients(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     """Each coefficient against the number of steps, which shows SGD's jitter."""
     ax, history = _axes(ax), model.history
-    _lines(
-        ax,
-        history.iteration,
-        history.theta.reshape(len(history), -1),
-        _entry_names(model.names, model.classes),
-    )
+    skip = _reference_rows(model.theta) * len(model.names)
+    values = history.theta.reshape(len(history), -1)
+    _lines(ax, history.iteration, values[:, skip:], _entry_names(model.names, model.classes)[skip:])
+    _whole_steps(ax)
     ax.set_xlabel("iteration")
     return ax
 
@@ -149,15 +170,20 @@ def _strength_axis(ax: "Axes") -> None:
     ax.xaxis.set_inverted(True)
 
 
-def path(path: "Path", *, ax: "Axes | None" = None) -> "Axes":
-    """Each coefficient as the penalty falls."""
-    ax, first = _axes(ax), path.models[0]
-    _lines(
-        ax,
-        path.strengths,
-        path.theta[..., 1:].reshape(len(path), -1),
-        _entry_names(first.names[1:], first.classes),
-    )
+def path(path: "Path", *, scale: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """Each coefficient as the penalty falls.
+
+    `scale` multiplies each column's coefficient. Standard deviations make columns of different units comparable.
+    """
+    first, values = path.models[0], path.theta[..., 1:]
+    if scale is not None:
+        if np.shape(scale) != values.shape[-1:]:
+            raise ValueError(f"scale must hold one number for each of {values.shape[-1]} columns")
+        values = values * np.asarray(scale, np.float64)
+    ax = _axes(ax)
+    _lines(ax, path.strengths, values.reshape(len(path), -1), _entry_names(first.names[1:], first.classes))
+    if scale is not None:
+        ax.set_ylabel("scaled coefficient")
     _strength_axis(ax)
     return ax
 
@@ -167,18 +193,17 @@ def cv(result: "CrossValidation", *, ax: "Axes | None" = None) -> "Axes":
     ax, mean, error = _axes(ax), result.mean_scores, result.score_errors
     ax.plot(result.strengths, mean, marker=".")
     ax.fill_between(result.strengths, mean - error, mean + error, alpha=0.2)
-    ax.axvline(result.best_strength, color="black", linestyle="--", label="best")
-    ax.axvline(result.one_se_strength, color="black", linestyle=":", label="one standard error")
+    best = ax.axvline(result.best_strength, color="black", linestyle="--", label="best")
+    simplest = ax.axvline(result.one_se_strength, color="black", linestyle=":", label="one standard error")
     ax.set_ylabel("held-out log-loss")
     _strength_axis(ax)
-    ax.legend(fontsize="small")
+    _legend(ax, [best, simplest], **_BESIDE)
     return ax
 
 
 def odds_ratios(summary: "Summary", level: float = 0.95, method: str = "wald", *, ax: "Axes | None" = None) -> "Axes":
     """A forest plot of the odds ratios and their intervals, without the intercept."""
-    theta = np.atleast_2d(summary.theta)
-    skip = int(len(theta) > 1 and not theta[0].any())
+    theta, skip = np.atleast_2d(summary.theta), _reference_rows(summary.theta)
     names = _entry_names(summary.names[1:], summary.classes)[skip * (theta.shape[1] - 1) :]
     limits = summary.interval(level, method).reshape(*theta.shape, 2)[skip:, 1:].reshape(-1, 2)
     values, reasons = theta[skip:, 1:].ravel(), summary._reasons[skip:, 1:].ravel()
@@ -187,6 +212,18 @@ def odds_ratios(summary: "Summary", level: float = 0.95, method: str = "wald", *
     ax.plot(np.where(reasons == "", np.exp(np.clip(values, -200, 200)), np.nan), rows, "o")
     ax.axvline(1, color="0.5", linestyle="--", linewidth=1)
     ax.set_yticks(rows, [_plain(f"{name} ({why})" if why else name) for name, why in zip(names, reasons, strict=True)])
-    interval = f", with {level:.0%} interval" if np.isfinite(limits).any() else ""
+    interval = f", with {100 * level:g}% interval" if np.isfinite(limits).any() else ""
     ax.set(xscale="log", xlabel=f"odds ratio{interval}", ylim=(len(names) - 0.5, -0.5))
+    _ratio_ticks(ax)
     return ax
+
+
+def _ratio_ticks(ax: "Axes") -> None:
+    """Ratios read best as 0.5, 1, 2, not as powers of ten."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+    decades = np.ptp(np.log10(ax.get_xlim()))
+    multiples = (1, 2, 5) if decades < 3 else (1,)
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 1 else LogLocator(subs=multiples))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter("{x:g}")
