@@ -83,6 +83,21 @@ def test_profile_limits_and_the_ratio_test_use_the_penalised_likelihood():
     assert table.lr_statistic == pytest.approx(2 * (least_loss_holding({1: 0, 2: 0}, np.zeros(3), X, y) - least))
 
 
+def test_the_higher_of_two_peaks_is_found():
+    x, y = np.array([0, 0, 0, 0, 0, 0, 0.8, 1.2, 1.5, 2.5, 12.2]), np.repeat([0, 1, 1], [4, 2, 5])
+    least = optimize.minimize(penalised_loss, [-0.5, 2], (x, y)).fun
+    assert penalised_loss(logreg.fit(x, y, firth=True).theta, x, y) == pytest.approx(least)
+
+
+def test_weights_of_very_different_sizes():
+    X, y = [[0, -2, -2], [0, 0, -2], [-2, 0, -2], [2, 0, 0], [-2, 0, 2]], np.array([0, 1, 0, 1, 0])
+    weight = np.array([0.01, 1000, 1000, 1000, 1])
+    model = logreg.fit(X, y, sample_weight=weight, firth=True, optimizer=logreg.Newton(max_iter=300))
+    assert model.converged
+    # Only the first row has the second column, so it is fitted alone, with a half added to each cell.
+    assert model.predict_proba(X)[0, 1] == pytest.approx(0.5 / 1.01, abs=1e-4)
+
+
 def test_a_redundant_column_is_dropped():
     X, y, _ = make_classification(40, 2)
     with pytest.warns(logreg.CollinearityWarning):

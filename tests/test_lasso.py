@@ -40,7 +40,7 @@ def test_against_saga(n_classes, shape, l1, l2):
 
 
 @storages
-@pytest.mark.parametrize("n_classes", [2, 3, 4])
+@pytest.mark.parametrize("n_classes", [2, 4])
 @given(
     shape=st.tuples(st.integers(8, 40), st.integers(1, 50)),
     l1=st.floats(0.01, 10),

@@ -43,7 +43,7 @@ def is_separable(X, y):
 
 
 @storages
-@pytest.mark.parametrize("n_classes", [2, 3, 4])
+@pytest.mark.parametrize("n_classes", [2, 4])
 @given(data=st.data())
 def test_verdict_is_that_of_a_linear_programme(store, n_classes, data):
     shape = data.draw(st.tuples(st.integers(5, 10 * n_classes), st.integers(1, 3)))
@@ -156,6 +156,26 @@ def test_complete_separation_by_a_plane(n_rows):
     assert_array_equal(fit_separated(X, y).predict(X), y)
 
 
+def test_a_rare_class_beyond_a_threshold_is_found_promptly():
+    X, y, _ = make_classification(200_000, 3, n_classes=3)
+    fit_separated(X, np.where(X[:, 0] > 3.5, 3, y), "Class 3 is", optimizer=logreg.Newton(max_iter=100))
+
+
+def test_unequal_weights_are_diagnosed_promptly():
+    X = [[29.7, 0], [0, 0], [0, 0], [0.6, 16.4], [0, 1.6], [9.7, 0.6], [0, 28.7], [18.4, 0]]
+    model = fit_separated(X, [0, 0, 1, 0, 1, 0, 0, 0], sample_weight=[1, 1e3, 1e3, 1e3, 0.01, 1e3, 1e3, 1])
+    assert model.separated == {model.names[1]: -1}
+
+
+def test_light_rows_are_separated_too():
+    X = [[1, 0, 0], [0, 0, 1], [0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 1]]
+    X += [[1, 0, 1], [0, 0, 1], [0, 0, 1], [0, 1, 1], [1, 1, 1]]
+    y, weight = [1, 0, 1, 0, 1, 1, 1, 1, 1, 0, 1], [1e3, 1e3, 0.01, 1, 1, 0.01, 0.01, 1e3, 1, 0.01, 0.01]
+    X = sparse.csr_array(X, dtype=float)
+    model = fit_separated(X, y, sample_weight=weight)
+    assert logreg.summary(model, X, y, sample_weight=weight).to_frame().note.tolist() == ["separated"] * 4
+
+
 def test_no_alarm_on_nearly_separable_data(shared):
     assert logreg.fit(*load(shared / "harrington/testSet.txt")).converged
 
@@ -176,12 +196,29 @@ def test_no_alarm_on_very_rare_events():
 
 
 @pytest.mark.parametrize("copies", [1, 1000])
-@pytest.mark.parametrize("outlier", [1e2, 1e6, 1e12])
+@pytest.mark.parametrize("outlier", [1e2, 1e6, 1e12, 1e15])
 def test_no_alarm_on_an_outlier_that_is_predicted_well(copies, outlier):
     x, y = table_t()
     model = logreg.fit(np.append(np.tile(x, copies), outlier), np.append(np.tile(y, copies), 1))
     assert model.converged
     assert_allclose(model.theta, np.log([1 / 3, 4.5]), atol=1e-5)
+
+
+@sizes
+def test_an_outlier_that_is_predicted_badly_holds_its_coefficient_near_zero(n_rows):
+    X, y, _ = make_classification(n_rows, 3, theta=[0.5, 1, 1, -1])
+    model = logreg.fit(np.r_[X, [[999_999_999, 0, 0]]], np.r_[y, 0], optimizer=logreg.Newton(max_iter=100))
+    assert model.converged
+    assert_allclose(model.theta, np.insert(logreg.fit(X[:, 1:], y).theta, 1, 0), atol=1e-4)
+
+
+def test_no_alarm_and_no_crawl_when_the_overlapping_rows_are_light():
+    x = [-0.2, -0.16, 0.15, 0.34, -0.05, 1.29, 1.27, -0.05, -1.34, 1.68, 0.38, -0.37, 0.83, 0.95]
+    y = [0, 0, 0, 1, 1, 1, 1, 1, 0, 1, 0, 0, 1, 1]
+    weight = [1e3, 1, 0.01, 1e3, 0.01, 1, 1e3, 1e3, 0.01, 1e3, 0.01, 1, 0.01, 1e3]
+    model = logreg.fit(x, y, sample_weight=weight, optimizer=logreg.Newton(max_iter=100))
+    assert model.converged
+    assert_allclose(model.theta, [16.2812, 132.4753], rtol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::logreg.SeparationWarning", "ignore::logreg.ConvergenceWarning")

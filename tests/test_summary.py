@@ -204,6 +204,17 @@ def test_theta_must_be_the_optimum():
         assert_allclose(logreg.summary(model, x, y).se, [0.365148, 0.487340], rtol=1e-4)
 
 
+def test_a_given_theta_far_along_a_separation_is_no_optimum():
+    with pytest.raises(ValueError, match=r"not the optimum|separated"):
+        logreg.summary(logreg.Model.from_theta([0, 25]), [0, 1], [0.5, 1], sample_weight=[20, 5])
+
+
+def test_a_separated_column_has_no_marginal_effect():
+    with pytest.warns(logreg.SeparationWarning):
+        effects = summarise([0, 1], [0.5, 1], sample_weight=[20, 5]).marginal_effects()
+    assert np.isnan([effects.effects, effects.se]).all()
+
+
 def test_too_many_coefficients_are_refused():
     with pytest.raises(ValueError, match=r"500,001 coefficients.*limit"):
         logreg.summary(logreg.Model.from_theta(np.zeros(500_001)), sparse.eye_array(2, 500_000), [0, 1])
