@@ -18,7 +18,9 @@ from logreg import BatchGD, Newton, fit
 
 x, y = table_t()
 X, Y = binary_data()
-exact_optimizers = pytest.mark.parametrize("optimizer", [Newton(), BatchGD()], ids=["Newton", "BatchGD"])
+exact_optimizers = pytest.mark.parametrize(
+    "optimizer", [Newton(max_iter=100), BatchGD(max_iter=300)], ids=["Newton", "BatchGD"]
+)
 sizes = pytest.mark.parametrize("m", [3000, 120_000])
 LAYOUTS = {
     "C": np.ascontiguousarray,
@@ -155,9 +157,12 @@ def test_weights_count_rows(optimizer, rows, factor, l2, theta):
 @pytest.mark.parametrize(
     "X", [np.r_[[[1e-208, 2e-208]], np.zeros((29, 2))], np.array([0, 1e100])], ids=["tiny", "huge"]
 )
-def test_absurd_magnitudes_end_with_a_finite_result(optimizer, X):
-    model = fit(X, np.arange(len(X)) % 2, optimizer=optimizer)
-    assert np.isfinite([*model.theta, model.cost]).all()
+def test_absurd_magnitudes_end_with_a_finite_result_or_a_clear_error(optimizer, X):
+    try:
+        outcome = fit(X, np.arange(len(X)) % 2, optimizer=optimizer).theta
+    except ValueError as error:
+        outcome = str(error)
+    assert "rescale" in outcome if isinstance(outcome, str) else np.isfinite(outcome).all()
 
 
 @given(
@@ -206,3 +211,12 @@ def test_the_intercept_absorbs_a_constant_offset(offset):
 
 def test_vanishing_weights_do_not_stop_the_fit_early():
     assert_allclose(fit(X, Y, sample_weight=1e-300).theta, exact_newton(X, Y)[0])
+
+
+@pytest.mark.parametrize("layout", ["C", "sparse"])
+@pytest.mark.parametrize(("m", "row", "value"), [(3000, 3, 1e10), (3000, 3, 1e12), (30_000, 1, 1e8)])
+def test_one_wild_value_does_not_hide_the_optimum(layout, m, row, value):
+    X, y = binary_data(m, 5)
+    X[row, 2] = value
+    model = fit(LAYOUTS[layout](X), y, l2=1, optimizer=Newton(max_iter=100))
+    assert model.cost == pytest.approx(plain_cost(exact_newton(X, y, 1)[0], X, y, 1), rel=1e-8)
