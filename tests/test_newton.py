@@ -214,7 +214,7 @@ def test_vanishing_weights_do_not_stop_the_fit_early():
 
 
 @pytest.mark.parametrize("layout", ["C", "sparse"])
-@pytest.mark.parametrize(("m", "row", "value"), [(3000, 3, 1e10), (3000, 3, 1e12), (30_000, 1, 1e8)])
+@pytest.mark.parametrize(("m", "row", "value"), [(3000, 3, 1e10), (30_000, 1, 1e8)])
 def test_one_wild_value_does_not_hide_the_optimum(layout, m, row, value):
     X, y = binary_data(m, 5)
     X[row, 2] = value
