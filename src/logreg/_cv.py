@@ -40,13 +40,13 @@ class CrossValidation:
 
     @property
     def mean_scores(self) -> Floats:
-        return self.scores.mean(axis=0)  # type: ignore[no-any-return]
+        return self.scores.mean(axis=0)
 
     @property
     def score_errors(self) -> Floats:
         """The standard error of each mean."""
         count = len(self.scores)
-        return self.scores.std(axis=0) / np.sqrt(max(count - 1, 1))  # type: ignore[no-any-return]
+        return self.scores.std(axis=0) / np.sqrt(max(count - 1, 1))
 
     def _index(self, rule: str) -> int:
         best = int(self.mean_scores.argmin())
@@ -116,6 +116,8 @@ def fit_cv(
     object whose `split(X, y)` gives them. `rule` is "best" or "one_se".
     """
     check_choice(rule, "rule", "best", "one_se")
+    if seed is not None:
+        check_count(seed, "seed", 0)
     if is_lazy(X):
         raise ValueError("fit_cv needs the rows in memory. On a Dask collection, use path and score held-out rows.")
     settings = PathSettings(
@@ -168,9 +170,9 @@ def _splits(folds: Any, X: Any, y: Any, codes: Array, seed: int | None) -> list[
     try:
         pairs = list(folds.split(X, y) if hasattr(folds, "get_n_splits") else folds)
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
-    except (IndexError, TypeError, ValueError) as error:
+    except (IndexError, TypeError, ValueError):
         raise ValueError(
-            f"folds must be a number, a splitter, or (training rows, held-out rows) pairs: {error}"
+            "folds must be a number, a splitter, or (training rows, held-out rows) pairs of positions"
         ) from None
     if any(np.isin(test, train).any() for train, test in splits):
         raise ValueError("folds has a pair whose held-out rows are among its training rows")

@@ -134,8 +134,7 @@ def _columns_of_ones(task: Task) -> list[int]:
     data = task.problem.dataset
     if not task.intercept or data.n_rows < 2:
         return []
-    ones = data.first_rows() == 1
-    candidates = np.flatnonzero(ones.all(axis=0)) if ones.any() else []
+    candidates = np.logical_and.reduce(data.first_rows() == 1).nonzero()[0]
     if not len(candidates):
         return []
-    return (candidates[data.select(candidates).total(_all_ones) == 0] + 1).tolist()  # type: ignore[no-any-return]
+    return (candidates[data.select(candidates).total(_all_ones) == 0] + 1).tolist()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._data.blocks import COMPILED_WORK, Dense
-from ._inputs.arrays import as_numbers, as_theta, check_finite_theta, check_number
+from ._inputs.arrays import as_numbers, as_theta, check_finite_theta, check_number, is_lazy
 from ._inputs.reading import Data, Reading
 from ._losses import BINARY, COMPILED_EXP_SIZE, logistic
 from ._objective import raw_objective
@@ -22,6 +22,8 @@ def sigmoid(z: Any) -> Any:
     >>> sigmoid(0)
     0.5
     """
+    if is_lazy(z):
+        return (z.map_blocks if hasattr(z, "map_blocks") else z.map_partitions)(sigmoid)
     scores = np.asarray(as_numbers(z, "z"), np.float64)
     if scores.size < COMPILED_EXP_SIZE:
         with np.errstate(under="ignore"):

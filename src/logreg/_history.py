@@ -49,6 +49,8 @@ class Monitor:
 
     def report(self, iteration: int, theta: Floats, cost: float) -> None:
         """`theta` must not change afterwards."""
+        if self._points and iteration == self.iteration:
+            return
         self.iteration = iteration
         if self._reports % self._spacing == 0:
             self._points.append((iteration, cost, theta))

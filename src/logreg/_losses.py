@@ -58,10 +58,10 @@ class Binary:
         return gram(fitted[0])
 
     def probabilities(self, scores: Floats) -> Floats:
-        return logistic(scores * [[-1.0], [1.0]])  # type: ignore[no-any-return]
+        return logistic(scores * [[-1.0], [1.0]])
 
     def null_scores(self, class_totals: Floats) -> Floats:
-        return np.log(class_totals[1:] / class_totals[0])  # type: ignore[no-any-return]
+        return np.log(class_totals[1:] / class_totals[0])
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def sum_over_pairs(n_classes: int, block_of: Callable[[int, int], Floats]) -> Fl
 
     The multinomial Hessian has this form, which unlike diag(p) − ppᵀ subtracts nothing.
     """
-    total = np.empty(0)
+    total: Floats = np.empty(0)
     for a, b in combinations(range(n_classes), 2):
         block = block_of(a, b)
         if not total.size:

@@ -134,9 +134,9 @@ class Model:
         if type(X) is not np.ndarray and is_lazy(X):
             from ._inputs.lazy import predict_lazily
 
-            arguments = dict(theta=self._rows_of_theta, schema=self._schema, unseen=unseen, finish=finish, like=like)
-            return predict_lazily(partial(_prediction.predict_rows, **arguments), X, offset, like)
-        return _prediction.predict_rows(X, offset, self._rows_of_theta, self._schema, unseen, finish, like)
+            predict = partial(_prediction.predict_rows, self._rows_of_theta, self._schema, unseen, finish, like)
+            return predict_lazily(predict, X, offset, like)
+        return _prediction.predict_rows(self._rows_of_theta, self._schema, unseen, finish, like, X, offset)
 
     def __repr__(self) -> str:
         labels = self.classes.tolist()

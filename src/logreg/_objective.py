@@ -1,7 +1,8 @@
 """The summed loss of a dataset as a function of θ. Owns the intercept and the coordinates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,6 +41,13 @@ class Objective:
     """Between this objective's θ and the dataset's, which may be a standardised copy."""
     free: Mask
     """The entries of a row of θ that may move. The others stay 0."""
+    means: Floats
+    """Of the standardised columns, the ones first."""
+    weight: float
+    precision: float
+    """The relative rounding error of the user's values."""
+
+    approximates_hessian: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.shape = (self.loss.n_scores, len(self.free))
@@ -61,14 +69,27 @@ class Objective:
             raise NotFiniteError
         return point
 
-    def largest_score(self, theta: Floats) -> float:
-        return self.dataset.total(_largest_score, self.applied.raw_theta(theta), width=len(theta))
+    def largest_change(self, theta: Floats, move: Floats) -> float:
+        """Of any score, leaving out the rows that are saturated beyond underflow before and after."""
+        both = self.applied.raw_theta(np.concatenate([theta, move]))
+        return self.dataset.total(_largest_change, both, width=len(theta))
 
     def restricted(self, positions: Indices) -> "Objective":
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""
         dataset = self.dataset.select(positions[1:] - 1)
-        scalings = self.scaling.restricted(positions), self.applied.restricted(positions)
-        return replace(self, dataset=dataset, scaling=scalings[0], applied=scalings[1], free=self.free[positions])
+        return replace(
+            self,
+            dataset=dataset,
+            scaling=self.scaling.restricted(positions),
+            applied=self.applied.restricted(positions),
+            free=self.free[positions],
+            means=self.means[positions],
+        )
+
+    def pinning(self, positions: Sequence[int]) -> "Objective":
+        free = self.free.copy()
+        free[list(positions)] = False
+        return replace(self, free=free)
 
     def start_from(self, raw: Floats) -> Floats:
         theta: Floats = self.scaling.standard_theta(raw) * self.free
@@ -80,9 +101,15 @@ def _evaluate(rows: Rows, loss: Loss, theta: Floats, probe: Probe | None) -> tup
     return total, gradient, None if probe is None else probe.collect(rows, loss, fitted)
 
 
-def _largest_score(rows: Rows, theta: Floats) -> Largest:
-    sizes = np.abs(rows.X.scores(theta))
-    return Largest((sizes if rows.weight is None else sizes * (rows.weight > 0)).max())
+def _largest_change(rows: Rows, theta_and_move: Floats) -> Largest:
+    k = len(theta_and_move) // 2
+    changes = rows.counted(rows.X.scores(theta_and_move[k:]))
+    if np.abs(changes).max() > 0.25:
+        before = rows.scores(theta_and_move[:k])
+        ends = np.array([before, before + changes])
+        ends = np.clip(ends if k == 1 else ends - ends.max(axis=1, keepdims=True), -750, 750)
+        changes = ends[1] - ends[0]
+    return Largest(np.abs(changes).max())
 
 
 def _moments(rows: Rows, centre: Floats) -> tuple[float, Floats]:
@@ -94,6 +121,8 @@ class Columns(NamedTuple):
 
     typical: Floats
     moments: Moments
+    all_seen: bool
+    """Whether every column that varies does so in the sample."""
 
 
 def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
@@ -102,7 +131,8 @@ def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
     typical = source.typical_row()
     weight, sums = source.total(_moments, typical, size=3 * len(typical))
     sums /= weight
-    if sample is not None and not sums[1].all():
+    n_varying = np.count_nonzero(sums[1])
+    if sample is not None and n_varying < len(typical):
         unseen = np.flatnonzero(sums[1] == 0)
         _, exact = problem.dataset.select(unseen).total(_moments, typical[unseen], size=3 * len(unseen))
         sums[:, unseen] = exact / problem.weight
@@ -112,30 +142,35 @@ def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
     if len(square) and square.min() < 1e-280 and gap[square < 1e-280].any():
         column = problem.schema.describe(int(np.argmax((square < 1e-280) & (gap != 0))))
         raise ValueError(f"X's {column} varies by less than 1e-140, so the arithmetic underflows: rescale it")
-    return Columns(typical, Moments(float(weight), typical + gap, np.maximum(square - gap * gap, 1e-16 * square)))
+    moments = Moments(float(weight), typical + gap, np.maximum(square - gap * gap, 1e-16 * square))
+    return Columns(typical, moments, bool(np.count_nonzero(square) == n_varying))
 
 
 def raw_objective(problem: Problem, intercept: bool = True) -> Objective:
     unscaled = Unscaled.of_width(problem.dataset.n_columns)
     free = np.ones(problem.shape[1], bool)
     free[0] = intercept
-    return Objective(problem.dataset, problem.loss, unscaled, unscaled, free)
+    data = problem.dataset
+    return Objective(data, problem.loss, unscaled, unscaled, free, unscaled.centre, problem.weight, data.precision)
 
 
 def standard_objective(problem: Problem, intercept: bool, centre: Floats, moments: Moments) -> Objective:
     """The objective in standard coordinates about `centre`. Without an intercept, nothing can be centred."""
     if not intercept:
         centre = np.zeros(len(centre))
-    mean_square = moments.variance + (moments.mean - centre) ** 2
+    gaps = moments.mean - centre
+    mean_square = moments.variance + gaps * gaps
     scaling = applied = Scaling.of_columns(centre, mean_square)
     free = np.empty(problem.shape[1], bool)
     free[0], free[1:] = intercept, mean_square > 0
+    means = scaling.inverse.copy()
+    means[1:] *= gaps
     dataset = problem.dataset
-    if isinstance(dataset, InMemory) and type(dataset.rows.X) is Dense:
-        X, y, weight, offset, *_ = dataset.rows
+    if isinstance(dataset, InMemory) and type(X := dataset.rows.X) is Dense:
+        _, y, weight, offset, *_ = dataset.rows
         rows = Rows(X.standardised(scaling), y.astype(np.float64) if len(problem.classes) == 2 else y, weight, offset)
         dataset, applied = InMemory(rows, dataset.workers), Unscaled.of_width(len(centre))
-    return Objective(dataset, problem.loss, scaling, applied, free)
+    return Objective(dataset, problem.loss, scaling, applied, free, means, problem.weight, problem.dataset.precision)
 
 
 def null_theta(problem: Problem, intercept: bool) -> Floats:
@@ -157,4 +192,4 @@ def in_convention(theta: Floats, penalised: bool, spared: Mask) -> Floats:
         return theta
     if not penalised:
         return theta - theta[..., :1, :]
-    return theta - theta.mean(axis=-2, keepdims=True) * spared  # type: ignore[no-any-return]
+    return theta - theta.mean(axis=-2, keepdims=True) * spared

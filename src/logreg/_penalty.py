@@ -16,6 +16,10 @@ class Penalty(NamedTuple):
     l2: Floats
     l1: Floats | None = None
 
+    @property
+    def active(self) -> bool:
+        return self.l1 is not None or bool(np.count_nonzero(self.l2))
+
     def value(self, theta: Floats) -> float:
         ridge = 0.5 * float(np.vdot(theta * self.l2, theta))
         return ridge if self.l1 is None else ridge + float((np.abs(theta) * self.l1).sum())

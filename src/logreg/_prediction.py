@@ -46,14 +46,7 @@ def write_labels(classes: Array, threshold: float, scores: Floats, out: Array) -
 
 
 def predict_rows(
-    X: Any,
-    offset: Any,
-    theta: Floats,
-    schema: Schema,
-    unseen: str,
-    finish: Finish,
-    like: Array,
-    place: str = "",
+    theta: Floats, schema: Schema, unseen: str, finish: Finish, like: Array, X: Any, offset: Any, place: str = ""
 ) -> Array:
     """For each row, an entry shaped and typed as those of `like`, which `finish` writes from the scores."""
     matrix = read_features(X, schema, unseen, place)

@@ -91,7 +91,7 @@ def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[W
     if ones:
         sentences.append(
             f"X holds a column of ones, {listed(schema.describe(j - 1) for j in ones)}, which repeats the "
-            "intercept: leave it out, or pass intercept=False."
+            "intercept: leave it out, or fit without an intercept."
         )
     return CollinearityWarning, " ".join(sentences)
 
@@ -100,7 +100,8 @@ def _ending(outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
     if outcome.separation:
         infinite = listed(f"{name} → {'+' if sign > 0 else '−'}∞" for name, sign in model.separated.items())
         apart = listed(map(repr, model.classes[list(outcome.separation.classes)].tolist()))
-        what = f"Class {apart} is separated from the others" if apart else "The classes are separated"
+        some_apart = 0 < len(outcome.separation.classes) < len(model.classes)
+        what = f"Class {apart} is separated from the others" if some_apart else "The classes are separated"
         remedies = "l2= (such as l2=1)" + (" or, for two classes, firth=True" if apart else " or firth=True")
         return SeparationWarning, (
             f"{what}, so no finite optimum exists: {infinite}. The model still predicts, but those coefficients "

@@ -9,6 +9,7 @@ from ._extras import require
 require("sklearn", "scikit-learn", "logreg.sklearn")
 
 # ruff: noqa: E402
+from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ._fit import DEFAULT_OPTIMIZER, fit
 from ._inputs.arrays import check_number
+from ._model import Model
 from ._optimizers.base import Optimizer
 from ._optimizers.sgd import SinglePassSGD
 
@@ -28,8 +30,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's `LogisticRegression`, always converged. The fitted `logreg.Model` is `model_`.
 
     `C`, `l1_ratio`, `penalty`, `fit_intercept`, `class_weight` and `warm_start` mean what they mean there.
-    `solver`, `max_iter`, `tol`, `random_state` and `n_jobs` are accepted so that existing code runs, and have no
-    effect: `optimizer` takes their place.
+    The arguments after `optimizer` tune scikit-learn's solvers. They are accepted, so that existing code runs,
+    and have no effect.
 
     >>> LogisticRegression().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"]).predict([[2.5]])
     array(['yes'], dtype='<U3')
@@ -50,6 +52,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tol: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        dual: bool = False,
+        intercept_scaling: float = 1.0,
+        verbose: int = 0,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -63,6 +68,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -88,7 +96,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _strengths(self) -> dict[str, float]:
         if self.penalty not in (None, "l1", "l2", "elasticnet"):
             raise ValueError(f'penalty must be "l1", "l2", "elasticnet" or None, not {self.penalty!r}')
-        if self.penalty is None or self.C == np.inf:
+        if self.penalty is None or np.inf == self.C:
             return {}
         ratio = _RATIOS.get(self.penalty, check_number(self.l1_ratio or 0.0, "l1_ratio"))
         if ratio > 1:
@@ -101,7 +109,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError("LogisticRegression requires y to be passed, but the target y is None")
         X, y = validate_data(self, X, reset=reset, **_CHECKS), column_or_1d(y, warn=True)
-        if y.dtype.kind == "O" or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
+        if y.dtype.kind == "O" or (y.dtype.kind == "f" and np.isfinite(y).all() and (y != np.rint(y)).any()):
             check_classification_targets(y)  # here a fraction is no proportion
         self.model_ = fit(
             X,
@@ -120,26 +128,27 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_iter_ = np.array([max(self.model_.n_iter, 1)])
         return self
 
-    def _rows(self, X: Any) -> Any:
+    def _read(self, X: Any) -> tuple[Model, Any]:
+        """The model that `coef_` and `intercept_` describe, as users may assign to them, and the checked rows."""
         plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X)
-        if plain and X.shape[1] == getattr(self, "n_features_in_", None) and not hasattr(self, "feature_names_in_"):
-            return X  # scikit-learn's checks would pass, and cost more than one row's prediction
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_CHECKS)
+        # On such input scikit-learn's checks would pass, and cost more than one row's prediction.
+        if not (plain and X.shape[1] == getattr(self, "n_features_in_", None)) or hasattr(self, "feature_names_in_"):
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, **_CHECKS)
+        return Model.from_theta(np.column_stack([self.intercept_, self.coef_])), X
 
     def decision_function(self, X: Any) -> Any:
-        rows = self._rows(X)
-        scores = self.model_.decision_function(rows)
-        return scores if scores.ndim == 1 or self._strengths() else scores - scores.mean(axis=1, keepdims=True)
+        model, rows = self._read(X)
+        return model.decision_function(rows)
 
     def predict_proba(self, X: Any) -> Any:
-        rows = self._rows(X)
-        return self.model_.predict_proba(rows)
+        model, rows = self._read(X)
+        return model.predict_proba(rows)
 
     def predict_log_proba(self, X: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        scores = self.decision_function(X)
+        return special.log_softmax(scores, 1) if scores.ndim == 2 else special.log_expit(np.outer(scores, [-1, 1]))
 
     def predict(self, X: Any) -> Any:
-        rows = self._rows(X)
-        return self.model_.predict(rows).astype(self.classes_.dtype, copy=False)
+        model, rows = self._read(X)
+        return self.classes_[model.predict(rows)]

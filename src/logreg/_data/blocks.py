@@ -121,18 +121,18 @@ class Standardised(Dense):
         return type(self)(self.columns[np.append(0, columns + 1)])
 
     def scores(self, theta: Floats) -> Floats:
-        return theta.dot(self.columns)  # type: ignore[no-any-return]
+        return theta.dot(self.columns)
 
     def weighted_sum(self, weights: Floats) -> Floats:
-        return weights.dot(self.columns.T)  # type: ignore[no-any-return]
+        return weights.dot(self.columns.T)
 
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
         columns = self.columns if rows is None else self.columns[:, rows]
         # For few columns a general product beats the symmetric one, which does half the arithmetic.
         if len(columns) <= 24:
-            return (columns * weights).dot(columns.T)  # type: ignore[no-any-return]
+            return (columns * weights).dot(columns.T)
         weighted = columns * np.sqrt(weights)
-        return weighted.dot(weighted.T)  # type: ignore[no-any-return]
+        return weighted.dot(weighted.T)
 
 
 class Sparse(Block):

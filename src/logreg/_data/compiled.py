@@ -1,6 +1,7 @@
 """Large blocks: the same products through compiled loops."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class CompiledDense(Compiled, Dense):
 
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
         # An estimate from some of the rows only steers, so single precision serves it.
-        precision = np.float64 if rows is None else np.float32
+        precision: Any = np.float64 if rows is None else np.float32
         rows = np.arange(self.shape[0]) if rows is None else rows
         width, roots = self.shape[1] + 1, np.sqrt(weights)
         centre, inverse = frozen(scaling.centre[1:]), frozen(scaling.inverse[1:])

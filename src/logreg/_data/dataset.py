@@ -124,4 +124,4 @@ class InMemory(Dataset):
             rows = rows[:: len(rows) // count or 1][:count]
         few = self.rows.X.take(rows).head(count)
         few.sort(axis=0)
-        return few[len(few) // 2]  # type: ignore[no-any-return]
+        return few[len(few) // 2]

@@ -25,7 +25,7 @@ def tree_total(function: Callable[..., R], partitions: Sequence[Sequence[Any]], 
         groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
         results = [dask.delayed(_combine, pure=False)(*group) for group in groups]
     with dask.config.set({"num_workers": threads} if threads else {}):
-        return results[0].compute()  # type: ignore[no-any-return]
+        return results[0].compute()
 
 
 def _combine(*results: Any) -> Any:

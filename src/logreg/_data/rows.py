@@ -42,6 +42,10 @@ class Rows(NamedTuple):
     def weighted(self, values: Floats) -> Floats:
         return values if self.weight is None else values * self.weight
 
+    def counted(self, values: Array) -> Array:
+        """The values, with 0 or False for the rows of weight 0."""
+        return values if self.weight is None else values * (self.weight > 0)
+
     def least_weight(self) -> float:
         return 1.0 if self.weight is None else float(self.weight.min(where=self.weight > 0, initial=np.inf))
 

@@ -77,6 +77,8 @@ def cluster_meat(likelihood: Likelihood, codes: Indices) -> tuple[Floats, int]:
         flat = (sums if likelihood.basis is None else likelihood.basis.contract(sums)).reshape(len(sums), -1)
         meat += flat.T @ flat
     weight, n_free = likelihood.problem.weight, int(objective.free.sum()) * max(1, len(theta) - 1)
+    if n_clusters <= n_free and not meat.diagonal().max() > 1e-12 * likelihood.point.collected[0]:
+        raise ValueError("the model fits every cluster's total exactly, so the clusters say nothing about its errors")
     if weight <= n_free:
         raise ValueError("cluster errors need more rows (counting weights) than coefficients")
     return meat * n_clusters / (n_clusters - 1) * (weight - 1) / (weight - n_free), n_clusters

@@ -1,7 +1,6 @@
 """The likelihood about a fitted θ: its exact Hessian, and the checks that θ and the rows belong together."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +25,7 @@ from .._objective import (
 )
 from .._penalty import Penalty
 from .._problem import Problem
+from .._status import Status
 from .._types import Floats
 
 # A hundredth of a standard error changes no digit that a table shows.
@@ -63,7 +63,7 @@ def intercept_only_loss(problem: Problem, intercept: bool) -> float:
     if not intercept:
         return objective.evaluate(theta).loss
     search = Search(objective, theta, ladder(objective, False, False), Goal(MACHINE_TOL, problem.least_weight))
-    search.run(Penalty(np.zeros(1)), 200, True, lambda *_: None)
+    search.run(Penalty(np.zeros(1)), 200, True)
     return search.loss
 
 
@@ -74,33 +74,31 @@ class Likelihood:
         record = model._record
         self.problem = problem
         self.firth = bool(record and record.firth)
-        typical, moments = measure_columns(problem, None if self.firth else draw_sample(problem))
+        typical, moments, _ = measure_columns(problem, None if self.firth else draw_sample(problem))
         self.plain = standard_objective(problem, not record or record.intercept, typical, moments)
         self.theta = self.plain.scaling.standard_theta(np.atleast_2d(model.theta))
         self.basis: Basis | None = None
-        self._pin(record.redundant if record else ())
+        self.plain = self.plain.pinning(record.redundant if record else ())
         self.point, self.factor = self.curvature(self.plain, self.theta)
         check_same_rows(model, problem, self.point.loss)
         if self.factor.weakest() < 1e-7:
-            self.basis, redundant = examine(self.plain, problem.dataset.precision)
-            self._pin(tuple(redundant))
+            self.basis, redundant = examine(self.plain)
+            self.plain = self.plain.pinning(redundant)
             self.point, self.factor = self.curvature(self.plain, self.theta)
         self.loss = self.point.loss
         self.objective: Objective = FirthObjective.of(self.plain, self.basis) if self.firth else self.plain
         if self.firth:
             self.point = self.objective.evaluate(self.theta)
-        gradient = self.point.gradient
-        misfit = not np.vdot(gradient, self.factor.solve(gradient)) <= _OPTIMAL_DECREMENT * min(
-            1.0, max(self.loss, model.status == "separated")
-        )
-        # A column that is left out must not carry a coefficient.
-        if misfit or np.atleast_2d(model.theta)[:, self.plain.pinned].any():
-            raise not_optimum_error(model)
+        self._check_optimum(model)
 
-    def _pin(self, positions: tuple[int, ...]) -> None:
-        free = self.plain.free.copy()
-        free[list(positions)] = False
-        self.plain = replace(self.plain, free=free)
+    def _check_optimum(self, model: Model) -> None:
+        step, separated = self.factor.solve(self.point.gradient), model.status == Status.SEPARATED
+        near = np.vdot(step, self.point.gradient) <= _OPTIMAL_DECREMENT * (1.0 if separated else min(1.0, self.loss))
+        if near and not (model.converged or separated):  # far along a separation, the decrement is small too
+            near = self.factor.weakest() > 1e-12 and self.plain.largest_change(self.theta, step) < 0.5
+        # A column that is left out must not carry a coefficient.
+        if not near or np.atleast_2d(model.theta)[:, self.plain.pinned].any():
+            raise not_optimum_error(model)
 
     def curvature(self, objective: Objective, theta: Floats) -> tuple[Point, Factor]:
         full = Full(objective.applied, theta.size**2, basis=self.basis)

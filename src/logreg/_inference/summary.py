@@ -82,6 +82,8 @@ def summary(
         if codes is not None:
             meat, count = covariance.cluster_meat(likelihood, codes)
             notes.append(f"Standard errors are robust to {count:,} clusters, corrected by G/(G−1) × (N−1)/(N−P).")
+            if count < 30:
+                notes.append("With so few clusters these errors tend to be too small.")
         elif cov == "robust":
             meat = covariance.robust_meat(likelihood)
             notes.append("Standard errors are robust (HC0).")
@@ -114,14 +116,15 @@ class Summary(Estimates):
             self._reasons[:, 0] = "no intercept"
         self.se = np.full(self.theta.shape, np.nan)
         if likelihood is None:
-            used = np.count_nonzero(np.atleast_2d(self.theta)[:, 1:].any(axis=0)) + self._intercept
+            # A ridge's K rows hold only K − 1 rows' worth, as the shift of all classes together is free.
+            counts = np.minimum(np.count_nonzero(np.atleast_2d(self.theta)[:, 1:], axis=0), max(1, k - 1))
+            self.n_parameters = int(counts.sum()) + self._intercept * max(1, k - 1)
         else:
-            used = width - len(likelihood.plain.pinned)
+            self.n_parameters = (width - len(likelihood.plain.pinned)) * max(1, k - 1)
             self._root = covariance.covariance_root(likelihood, meat)
             spreads = np.sqrt(np.square(likelihood.to_user(self._root)).sum(axis=0))
             self.se = np.where(self._estimable, spreads, np.nan).reshape(self.theta.shape)
         self.n_rows = problem.weight
-        self.n_parameters = int(used) * max(1, k - 1)
         self.loglik = -loss
         self.null_loglik = -intercept_only_loss(problem, self._intercept)
         self.aic = 2 * loss + 2 * self.n_parameters
@@ -185,6 +188,7 @@ class Summary(Estimates):
         with self._problem.working():
             values, errors = effects.marginal_effects(self._unchanged_likelihood(), self._root)
         errors[:, (self._reasons[:, 1:] != "").any(axis=0)] = np.nan
+        values[:, (self._reasons[:, 1:] == "separated").any(axis=0)] = np.nan
         shape = self.theta[..., 1:].shape
         return MarginalEffects(values.reshape(shape), errors.reshape(shape), self.names[1:], self.classes)
 
@@ -210,10 +214,12 @@ class Summary(Estimates):
         ]
         if not math.isnan(self.lr_p):
             test = "Penalised likelihood-ratio test" if firth else "Likelihood-ratio test"
-            heading.append(f"{test}: {self.lr_statistic:.6g} on {self.lr_df} df, p = {self.lr_p:.4g}")
+            heading.append(
+                f"{test}: {self.lr_statistic:.6g} on {self.lr_df} df, p {'< 1e-300' if self.lr_p < 1e-300 else f'= {self.lr_p:.4g}'}"
+            )
         reasons = {
             "separated": "the classes are separated, so the data give this coefficient no finite value. "
-            "Use firth=True or l2=.",
+            "Use l2= or, for two classes, firth=True.",
             "redundant": "the column is constant or a combination of earlier ones, so its coefficient is held at 0.",
         }
         notes = [f"{reason}: {text}" for reason, text in reasons.items() if reason in columns["note"]]
@@ -240,4 +246,5 @@ class MarginalEffects(Estimates):
         labels = self.classes.tolist()
         whose = repr(labels[1]) if len(labels) == 2 else "each class"
         heading = [f"Average marginal effects on the probability of {whose}"]
-        return Table(heading, self._columns("effect", self.names, labels), [])
+        notes = ["NaN: the column is separated or redundant."] if np.isnan(self.se).any() else []
+        return Table(heading, self._columns("effect", self.names, labels), notes)

@@ -96,7 +96,7 @@ class Estimates(ABC):
         return 2 * special.ndtr(-np.abs(self.z))
 
     def _wald(self, level: float) -> Floats:
-        return self._values[..., None] + normal_quantile(level) * self.se[..., None] * [-1.0, 1.0]  # type: ignore[no-any-return]
+        return self._values[..., None] + normal_quantile(level) * self.se[..., None] * [-1.0, 1.0]
 
     def _columns(self, title: str, names: tuple[str, ...], classes: list[Any], skip: int = 0) -> dict[str, list[Any]]:
         """`skip` leaves out the first classes."""

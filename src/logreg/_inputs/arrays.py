@@ -23,7 +23,7 @@ def as_numbers(value: Any, name: str) -> Array:
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
     if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.float64).filled(np.nan)
+        value = np.ma.filled(value.astype(np.float64), np.nan)
     try:
         array = np.asarray(value)
     except ValueError:
@@ -126,7 +126,7 @@ def width_error(X: Any, n_columns: int, owner: str) -> ValueError:
 def check_number(value: Any, name: str, *, positive: bool = False) -> float:
     if type(value) is not float and (not isinstance(value, numbers.Real) or isinstance(value, bool)):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 <= value < math.inf or (positive and value == 0):
+    if not 0 <= float(value) < math.inf or (positive and value == 0):
         rule = "positive" if positive else "zero or positive (non-negative)"
         raise ValueError(f"{name} must be finite and {rule}, not {value!r}")
     return float(value)

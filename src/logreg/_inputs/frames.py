@@ -76,7 +76,7 @@ def read_column(series: Any, name: str) -> Column:
     if coded.declared or kind == nw.Boolean or not coded.values:
         return coded
     if all(isinstance(value, numbers.Number) and not isinstance(value, bool) for value in coded.values):
-        return np.array([*coded.values, np.nan], np.float64)[coded.codes]  # type: ignore[no-any-return]
+        return np.array([*coded.values, np.nan], np.float64)[coded.codes]
     odd = next((value for value in coded.values if not isinstance(value, str | bool)), None)
     if hasattr(odd, "isoformat") or hasattr(odd, "to_timestamp"):
         raise _dates_error(name)
@@ -186,7 +186,7 @@ def encode(columns: list[Column], schema: Schema, unseen: str = "error", place: 
         gaps = {n: a < 0 if n in schema.levels else np.isnan(a) for n, a in zip(names, arrays, strict=True)}
         counts = [(f"column {name!r}", int(gap.sum())) for name, gap in gaps.items() if gap.any()]
         row, name = min((int(gap.argmax()), name) for name, gap in gaps.items() if gap.any())
-        raise gaps_error(counts, f"{place}row {row}, column {name!r}")
+        raise gaps_error(counts, place, row, f"column {name!r}")
     parts = list(zip(arrays, np.cumsum([0, *schema.widths]).tolist(), schema.widths, names, strict=False))
     n_rows = len(arrays[0])
     if not encodes_sparse(schema):

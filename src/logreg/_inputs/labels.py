@@ -83,7 +83,7 @@ def _distinct(y: Array) -> tuple[Array, Array]:
         codes, matched = np.zeros(len(y), np.uint8), 0
         for index, value in enumerate(values):
             same = y == value
-            matched += np.count_nonzero(same)
+            matched += int(np.count_nonzero(same))
             codes += same.view(np.uint8) * np.uint8(index)
         if matched == len(y):
             return values, codes
@@ -142,7 +142,8 @@ def choose_classes(found: Array, given: Any) -> Array:
     if found.dtype.kind in "biuf" and found[0] in (0, 1):
         return np.array([0, 1], found.dtype)
     raise ValueError(
-        f"y has only one class, {found[0].item()!r}. A fit needs two; for a first online batch, list them with classes=."
+        f"y has only one class, {found[0].item()!r}. "
+        "A fit needs two; for a first online batch, list them with classes=."
     )
 
 
@@ -169,7 +170,7 @@ def positions_in(classes: Array, labels: Labels, place: str = "") -> Array:
                 f"y has the label {value!r} at {place}row {int(np.argmax(labels.codes == index))}, which is not among "
                 f"the classes {listed(map(repr, known))}. For online learning, list them all with classes= at first."
             )
-    return _compact(np.array([position[value] for value in values]), len(known))[labels.codes]  # type: ignore[no-any-return]
+    return _compact(np.array([position[value] for value in values]), len(known))[labels.codes]
 
 
 def class_totals(y: Array, weight: Floats | None, n_classes: int) -> Floats:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -39,6 +40,17 @@ def _pieces(value: Any) -> tuple[list[Any], list[int] | None]:
     return value.to_delayed(optimize_graph=False), None
 
 
+def _with_shared_reads(values: dict[str, Any]) -> dict[str, Any]:
+    """Simplified together, frames from one file read just the columns in use, and read them once."""
+    tables = {name: value for name, value in values.items() if is_lazy(value) and hasattr(value, "divisions")}
+    if not tables:
+        return values
+    from dask.dataframe.dask_expr import new_collection
+
+    simplified = dask.base.collections_to_expr(list(tables.values())).simplify().operands
+    return values | dict(zip(tables, map(new_collection, simplified), strict=True))
+
+
 def _length(piece: Any) -> list[int]:
     return [piece.shape[0]]
 
@@ -65,7 +77,7 @@ def _recut(pieces: list[Any], own: list[int], wanted: list[int], name: str) -> l
     if own == wanted:
         return pieces
     starts, ends, result = np.cumsum([0, *own]).tolist(), np.cumsum([0, *wanted]).tolist(), []
-    for first, last in zip(ends, ends[1:], strict=False):
+    for first, last in pairwise(ends):
         low = min(int(np.searchsorted(starts, first, "right")), len(own)) - 1
         sources = range(low, max(low + 1, int(np.searchsorted(starts, last))))
         cuts = [
@@ -81,9 +93,10 @@ def line_up(X: Any, others: dict[str, Any], trusting: bool) -> tuple[Partitions,
 
     Finding unknown lengths costs a pass, which `trusting` spares where the partitions are equal in number.
     """
-    pieces, lengths = _pieces(X)
+    values = _with_shared_reads({"X": X, **others})
+    pieces, lengths = _pieces(values.pop("X"))
     columns = []
-    for name, value in others.items():
+    for name, value in values.items():
         if value is None or np.isscalar(value):
             columns.append([value] * len(pieces))
             continue
@@ -227,13 +240,18 @@ def _predict_partition(predict: Callable[..., Array], place: str, X: Any, offset
     return predict(X if frames.is_frame_or_series(X) else as_matrix(X), offset, place=place)
 
 
+def _same_divisions(X: Any, other: Any) -> bool:
+    return getattr(X, "divisions", None) == getattr(other, "divisions", None)
+
+
 def predict_lazily(predict: Callable[..., Array], X: Any, offset: Any, like: Array) -> Any:
     """A Dask array with one chunk for each partition of X."""
     predict(X._meta if not isinstance(X, da.Array) else np.empty((0, *(X.shape[1:] or (1,)))), None)
-    partitions, lengths = line_up(X, {"offset": offset}, trusting=False)
+    partitions, lengths = line_up(X, {"offset": offset}, trusting=is_lazy(offset) and _same_divisions(X, offset))
     task = dask.delayed(partial(_predict_partition, predict), pure=False)
+    sizes: list[Any] = lengths or [np.nan] * len(partitions)
     chunks = [
         da.from_delayed(task(*partition), (length, *like.shape[1:]), meta=like[:0])
-        for partition, length in zip(partitions, lengths or [np.nan] * len(partitions), strict=True)
+        for partition, length in zip(partitions, sizes, strict=True)
     ]
     return da.concatenate(chunks, allow_unknown_chunksizes=True)

@@ -11,10 +11,14 @@ from .schema import Schema, listed
 Found = list[tuple[str, int, int, float]]
 
 
-def gaps_error(counts: Iterable[tuple[str, int]], first: str) -> ValueError:
-    columns = listed((f"{count:,} in {column}" for column, count in counts), most=30)
+def gaps_error(counts: Iterable[tuple[str, int]], place: str, row: int, column: str) -> ValueError:
+    columns = listed((f"{count:,} in {name}" for name, count in counts), most=30)
+    if place:  # a Dask collection, whose other partitions may not have been read
+        return ValueError(
+            f"X has missing values (NaN) at {place}row {row}, {column}: at least {columns}. Fill or drop them."
+        )
     return ValueError(
-        f"X has missing values (NaN): {columns}. The first is at {first}. Fill or drop them, "
+        f"X has missing values (NaN): {columns}. The first is at row {row}, {column}. Fill or drop them, "
         'or fit with missing="impute" to fill them from the training rows.'
     )
 
@@ -39,7 +43,9 @@ def bad_values_error(counts: Floats, found: Found, schema: Schema) -> ValueError
     where = f"{place}row {row}, {schema.describe(column)}"
     if np.isinf(value):
         return ValueError(f"X must be finite, but has an infinity ({value}) at {where}")
-    return gaps_error(((schema.describe(int(j)), int(counts[j])) for j in np.flatnonzero(counts)), where)
+    return gaps_error(
+        ((schema.describe(int(j)), int(counts[j])) for j in np.flatnonzero(counts)), place, row, schema.describe(column)
+    )
 
 
 def median_of_present(values: Any) -> float:

@@ -67,7 +67,7 @@ def _dense_column(X: RowMajor, start: int, entry: int) -> int:
 
 @for_storage(_column, Csr)
 def _sparse_column(X: Csr, start: int, entry: int) -> int:
-    return X.columns[start + entry]  # type: ignore[no-any-return]
+    return X.columns[start + entry]
 
 
 @inner_loop

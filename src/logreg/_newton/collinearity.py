@@ -17,7 +17,7 @@ def _gram(rows: Rows, scaling: Scaling, basis: Basis | None) -> Floats:
     return gram_in_basis(rows.X, rows.weighted(np.ones(len(rows.y))), scaling, basis)
 
 
-def examine(objective: Objective, precision: float) -> tuple[Basis | None, list[int]]:
+def examine(objective: Objective) -> tuple[Basis | None, list[int]]:
     """A basis in which the columns are well conditioned, and the positions of the redundant ones.
 
     Each round replaces the suspects by their residuals, computed from the rows. A column is redundant when
@@ -25,7 +25,7 @@ def examine(objective: Objective, precision: float) -> tuple[Basis | None, list[
     """
     width = objective.shape[1]
     magnitudes = 1 + np.abs(objective.scaling.centre * objective.scaling.inverse)
-    rounding = max(precision, 5e-14)
+    rounding = max(objective.precision, 5e-14)
     alive, basis, redundant = objective.free.copy(), None, []
     for _ in range(4):
         gram = objective.dataset.total(_gram, objective.applied, basis, size=width**2)

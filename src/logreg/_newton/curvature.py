@@ -22,19 +22,16 @@ from .factor import Basis, Factor, cholesky, gram_in_basis
 Solve: TypeAlias = Callable[[Floats], Floats]
 
 
-def _thinned(rows: Rows, mass: Floats, scaling: Scaling, share: float) -> tuple[Indices | None, Any, float]:
-    """The rows to use, the weight of each, and the length of the longest standardised row."""
+def _thinned(rows: Rows, mass: Floats, scaling: Scaling, share: float) -> tuple[Indices | None, Any, float, float]:
+    """The rows to use and their weights; the greatest length of a standardised row, and of length² × mass."""
     if share > 1 or not rows.X.compiled:
-        return None, rows.weight, np.inf
+        return None, rows.weight, np.inf, np.inf
     from .._kernels.passes import pick_rows
 
     norms = rows.X.norms(scaling)
     picked, counts = pick_rows(mass, norms, share * len(mass) if share < 1 else 1e200)
-    return (
-        picked,
-        counts if rows.weight is None else counts * rows.weight[picked],
-        float(np.sqrt(norms.max())),
-    )
+    weights = counts if rows.weight is None else counts * rows.weight[picked]
+    return picked, weights, float(np.sqrt(norms.max())), float((norms * mass).max())
 
 
 @dataclass
@@ -46,17 +43,17 @@ class Full:
     share: float = 2.0
     basis: Basis | None = None
 
-    def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> tuple[float, Floats, Largest]:
+    def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> tuple[float, Floats, Largest, Largest]:
         variances = loss.variances(fitted)
         mass = rows.weighted(variances[0] if len(variances) == 1 else variances.sum(axis=0))
-        picked, weight, reach = _thinned(rows, mass, self.scaling, self.share)
+        picked, weight, longest, heaviest = _thinned(rows, mass, self.scaling, self.share)
 
         def gram(values: Floats) -> Floats:
             weights = values if weight is None else values * weight
             return gram_in_basis(rows.X, weights, self.scaling, self.basis, picked)
 
         hessian = loss.hessian(gram, fitted if picked is None else fitted[:, picked])
-        return np.add.reduce(mass), hessian, Largest(reach)
+        return np.add.reduce(mass), hessian, Largest(longest), Largest(heaviest)
 
     def factor(self, hessian: Floats, objective: Objective, l2: Floats | None) -> Factor:
         free = objective.free if len(objective.pinned) else None
@@ -74,11 +71,15 @@ class Kronecker:
     def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> tuple[float, Floats, Floats]:
         variances = rows.weighted(loss.variances(fitted))
         mass = variances.sum(axis=0)
-        picked, weight, _ = _thinned(rows, mass, self.scaling, self.share)
+        picked, weight, _, _ = _thinned(rows, mass, self.scaling, self.share)
         weights = mass if picked is None else loss.variances(fitted[:, picked]).sum(axis=0) * weight
         classes = -(rows.weighted(fitted) @ fitted.T)
         np.fill_diagonal(classes, variances.sum(axis=1))
         return mass.sum(), classes, rows.X.gram(weights, self.scaling, picked)
+
+    def diagonal(self, collected: Any, objective: Objective) -> Floats:
+        mass, classes, gram = collected
+        return np.outer(classes.diagonal() / mass, gram.diagonal())
 
     def inverse(self, collected: Any, objective: Objective, l2: Floats) -> Solve:
         mass, classes, gram = collected
@@ -103,22 +104,31 @@ class Diagonal:
     scaling: Scaling
     size: int
 
-    def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> tuple[float, Floats, Floats]:
+    def collect(self, rows: Rows, loss: Loss, fitted: Floats) -> tuple[float, Floats, Floats | None]:
         variances = rows.weighted(loss.variances(fitted))
-        sums = np.array([rows.X.moments(variance, self.scaling.centre[1:]) for variance in variances])
-        return variances.sum(), variances.sum(axis=1, keepdims=True), sums
+        totals = variances.sum(axis=1, keepdims=True)
+        # A dense column meets every row, so its own moments say enough. A sparse one's rows may be special.
+        if not rows.X.sparse:
+            return totals.sum(), totals, None
+        return totals.sum(), totals, np.array([rows.X.moments(row, self.scaling.centre[1:]) for row in variances])
 
-    def entries(self, collected: Any) -> tuple[Floats, Floats]:
-        """For each class, the first row of its Hessian and the diagonal."""
+    def _first_row(self, collected: Any, objective: Objective) -> Floats:
         _, totals, sums = collected
-        inverse = self.scaling.inverse
-        return np.hstack([totals, sums[:, 0]]) * inverse, np.hstack([totals, sums[:, 1]]) * inverse * inverse
+        return totals * objective.means if sums is None else np.hstack([totals, sums[:, 0]]) * self.scaling.inverse
+
+    def diagonal(self, collected: Any, objective: Objective) -> Floats:
+        _, totals, sums = collected
+        return totals * objective.free if sums is None else np.hstack([totals, sums[:, 1]]) * self.scaling.inverse**2
 
     def inverse(self, collected: Any, objective: Objective, l2: Floats) -> Solve:
-        first_row, diagonal = self.entries(collected)
+        first_row, diagonal = self._first_row(collected, objective), self.diagonal(collected, objective)
         means = first_row / (first_row[:, :1] + 1e-300) * objective.free[0]
         means[:, 0] = 0.0
         centred = np.maximum(diagonal - means * first_row, 1e-12 * diagonal)
+        ratios = centred[0, 1:] / l2[1:]
+        if len(ratios) and ratios.max() < 10 * ratios.min():
+            # Wherever the rows give no curvature, the Hessian is the penalty. Keep that one eigenvalue.
+            centred[:, 1:] = l2[1:] * (centred[:, 1:] / l2[1:]).mean(axis=1, keepdims=True)
         inverse = objective.free / (centred + l2 + 1e-300)
 
         def solve(gradient: Floats) -> Floats:

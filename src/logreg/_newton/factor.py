@@ -59,13 +59,13 @@ def gram_in_basis(
 def cholesky(matrix: Floats, jitter: float = 1e-15) -> Floats:
     """The lower factor, after raising the diagonal by the least that rounding calls for."""
     diagonal = matrix.diagonal()
-    floor = 1e-30 * np.maximum.reduce(diagonal) + 1e-300
+    floor = 1e-100 * np.maximum.reduce(diagonal) + 1e-300
     while jitter < 1e3:
         raised = matrix.copy()
         raised.ravel()[:: len(matrix) + 1] += diagonal * jitter + floor
         lower, failed = lapack.dpotrf(raised.T, lower=1, overwrite_a=1)
         if not failed:
-            return lower  # type: ignore[no-any-return]
+            return lower
         jitter *= 100
     return np.diag(np.sqrt(np.abs(diagonal) + floor))
 
@@ -105,11 +105,11 @@ class Factor:
             solution = np.zeros(len(flat))
             solution[self.kept] = lapack.dpotrs(self.lower, flat[self.kept], 1)[0]
         solution = solution.reshape(self.shape)
-        return solution if self.basis is None else self.basis.expand(solution)  # type: ignore[no-any-return]
+        return solution if self.basis is None else self.basis.expand(solution)
 
     def weakest(self) -> float:
         """About the least eigenvalue, once the diagonal is scaled to 1."""
-        if not np.minimum.reduce(self.diagonal) > 1e-27 * np.maximum.reduce(self.diagonal):
+        if not np.minimum.reduce(self.diagonal) > 1e-90 * np.maximum.reduce(self.diagonal):
             return 0.0
         return float(lapack.dpocon(self.lower / np.sqrt(self.diagonal)[:, None], 1.0, "L")[0])
 

@@ -1,6 +1,6 @@
 """Firth's bias reduction: the loss less half the log-determinant of its Hessian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -30,11 +30,15 @@ class FirthObjective(Objective):
 
     basis: Basis | None = None
 
+    approximates_hessian = True
+
     def evaluate(self, theta: Floats, probe: Probe | None = None) -> Point:
         full = Full(self.applied, theta.size**2, basis=self.basis)
         point = super().evaluate(theta, full)
-        mass, hessian, reach = point.collected
+        mass, hessian, *extremes = point.collected
         factor = full.factor(hessian, self, None)
+        if factor.weakest() < 1e-13:  # so far out that the determinant is lost in rounding
+            return point._replace(loss=np.inf)
         root = factor.root()[:, 0]
         whitening = self.applied.raw_theta(root if self.basis is None else self.basis.expand(root))
         # With many rows to a coefficient the added weight is too small to steer by.
@@ -45,11 +49,9 @@ class FirthObjective(Objective):
             theta,
             point.loss - factor.half_log_determinant(),
             point.gradient + self.applied.standard_gradient(gradient) * self.free,
-            (mass, hessian + added if curved else hessian, reach),
+            (mass, hessian + added if curved else hessian, *extremes),
         )
 
     @staticmethod
     def of(objective: Objective, basis: Basis | None) -> "FirthObjective":
-        return FirthObjective(
-            objective.dataset, objective.loss, objective.scaling, objective.applied, objective.free, basis
-        )
+        return FirthObjective(*(getattr(objective, field.name) for field in fields(Objective)), basis=basis)  # type: ignore[misc]

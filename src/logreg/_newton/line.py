@@ -1,5 +1,8 @@
 """How far to go along a step."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from .._objective import Objective, Point, Probe
@@ -7,9 +10,15 @@ from .._penalty import Penalty
 from .._types import Floats
 
 
+class _Trial(NamedTuple):
+    length: float
+    cost: float
+    slope: float
+
+
 def line_search(
     objective: Objective,
-    penalty: Penalty,
+    penalty: Penalty | None,
     start: Point,
     cost: float,
     step: Floats,
@@ -17,24 +26,44 @@ def line_search(
     length: float,
     probe: Probe | None,
 ) -> tuple[Point, float, float] | None:
-    """The first point that lowers the cost enough, its cost and the length taken. Only the first try is probed."""
-    if not decrement > 0:
-        return None
-    for _ in range(40):
+    """A point of lower cost, that cost and the length taken; or None if there is none.
+
+    The given length usually serves. If it overshoots, the search closes in on the minimum along the line: a
+    point merely short of it could lie where a saturated row shows no curvature, and overshoot again.
+    """
+    short, long, best = _Trial(0.0, cost, -decrement), None, None
+    for attempt in range(60 if decrement > 0 else 0):
         point = objective.evaluate(start.theta + (step if length == 1 else length * step), probe)
-        new_cost = point.loss + penalty.value(point.theta)
-        if new_cost <= cost - 1e-4 * length * decrement + 1e-15 * abs(cost):
+        new_cost = point.loss + penalty.value(point.theta) if penalty else point.loss
+        fell = new_cost <= cost - 1e-4 * length * decrement
+        if fell and long is None:
             return point, new_cost, length
-        end_slope = float(np.vdot(point.gradient + penalty.l2 * point.theta, step))
-        if penalty.l1 is not None:
-            end_slope += float(((np.abs(point.theta) - np.abs(start.theta)) * penalty.l1).sum()) / length
+        slope = point.gradient
+        if penalty:
+            slope = penalty.steepest_slope(point.theta, slope + penalty.l2 * point.theta)
+        trial = _Trial(length, new_cost, float(np.vdot(slope, step)))
         # Near the optimum the cost's rounding hides its fall, but the slope still shows it.
-        if end_slope <= 0.5 * decrement and new_cost <= cost + 1e-7 * abs(cost):
+        level = new_cost <= cost + (1e-7 if trial.slope <= 0.5 * decrement else 1e-15) * abs(cost)
+        if (level and long is None) or ((fell or level) and abs(trial.slope) <= 0.5 * decrement):
             return point, new_cost, length
-        # Aim at the minimum of a parabola or, since a badly overshot logistic cost is V-shaped, of two tangents.
-        excess = new_cost - cost + length * decrement
-        parabola = length * decrement / (2 * excess) if excess > 0 else 0.5
-        tangents = 1 - excess / (length * (end_slope + decrement)) if end_slope > 0 else 0.5
-        shrink = min(parabola, tangents, 0.5)
-        length, probe = length * (max(shrink, 1e-4) if shrink == shrink else 1e-4), None
-    return None
+        if fell and (best is None or new_cost < best[1]):
+            best = point, new_cost, length
+        short, long = (trial, long) if long and level and trial.slope < 0 else (short, trial)
+        if best and (
+            long.length - short.length <= 1e-12 * long.length or (attempt > 2 and penalty and penalty.l1 is not None)
+        ):
+            break
+        length = _between(short, long)
+    return best
+
+
+def _between(short: _Trial, long: _Trial) -> float:
+    """The minimum of a parabola or, since a badly overshot logistic cost is V-shaped, of two tangents."""
+    width = long.length - short.length
+    excess = long.cost - short.cost - width * short.slope
+    if not (0 < excess < math.inf and math.isfinite(long.slope)):
+        return short.length + width * (0.5 if short.length or excess <= 0 else 0.01)
+    parabola = -width * short.slope / (2 * excess)
+    tangents = 1 - excess / (width * (long.slope - short.slope)) if long.slope > 0 else 0.5
+    share = tangents if short.length else min(parabola, tangents, 0.5)
+    return short.length + width * min(max(share, 1e-6), 1 - 1e-6)

@@ -4,6 +4,8 @@ A margin is a row's own score less a rival class's. The data are separated if so
 lowers none. By now every margin that can be raised is large, so the direction must leave the others as they are.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack, null_space, solve_triangular
 
@@ -13,7 +15,7 @@ from .._losses import sum_over_pairs
 from .._objective import Objective
 from .._scaling import Scaling
 from .._task import Separation
-from .._types import Floats, Mask
+from .._types import Floats, Indices, Mask
 from .factor import Basis, gram_in_basis
 
 _LARGE_MARGIN = 7.0
@@ -28,18 +30,24 @@ def _margins(rows: Rows, scores: Floats) -> Floats:
 
 
 def _escaping(rows: Rows, theta: Floats) -> Mask:
-    return rows.weighted(1.0 * (_margins(rows, rows.scores(theta)) > _LARGE_MARGIN)) > 0
+    return rows.counted(_margins(rows, rows.scores(theta)) > _LARGE_MARGIN)
 
 
 def _overlap_gram(rows: Rows, theta: Floats, scaling: Scaling, basis: Basis | None) -> Floats:
     """The Gram matrix of the margins that are not escaping."""
-    counted = 1.0 * (rows.weighted(1.0 * ~_escaping(rows, theta)) > 0)
+    counted = rows.counted(~_escaping(rows, theta))
+
+    def gram(mask: Mask) -> Floats:
+        chosen = np.flatnonzero(mask)
+        if not len(chosen):
+            return np.zeros((theta.shape[1], theta.shape[1]))
+        if rows.X.sparse:  # a column that is constant in these rows is then centred without rounding error
+            return gram_in_basis(rows.X.take(chosen), np.ones(len(chosen)), scaling, basis)
+        return gram_in_basis(rows.X, mask.astype(np.float64), scaling, basis)
+
     if len(theta) == 1:
-        return gram_in_basis(rows.X, counted[0], scaling, basis)
-    return sum_over_pairs(
-        len(theta),
-        lambda a, b: gram_in_basis(rows.X, (rows.y == a) * counted[b] + (rows.y == b) * counted[a], scaling, basis),
-    )
+        return gram(counted[0])
+    return sum_over_pairs(len(theta), lambda a, b: gram((rows.y == a) & counted[b] | (rows.y == b) & counted[a]))
 
 
 def _margin_range(rows: Rows, theta: Floats, direction: Floats) -> tuple[Largest, Largest]:
@@ -56,13 +64,13 @@ def _escaping_margins(rows: Rows, theta: Floats, directions: Floats) -> list[Flo
     return [_margins(part, scores)[:, escaping[:, chosen]].T]
 
 
-def _null_space(gram: Floats, usable: Mask) -> tuple[Floats, Floats]:
+def _null_space(gram: Floats, usable: Mask) -> tuple[Floats, Indices]:
     """Rows that span it, and for each the position at which it is 1 and the others are 0."""
     positions = np.flatnonzero(usable)
     sizes = np.sqrt(np.maximum(gram.diagonal()[positions], 0))
-    sizes[sizes <= 1e-13 * sizes.max()] = np.inf
+    sizes[sizes == 0] = 1.0
     lower, order, rank, _ = lapack.dpstrf(gram[np.ix_(positions, positions)] / sizes / sizes[:, None], 1e-12, lower=1)
-    order, sizes = order - 1, np.where(np.isinf(sizes), 1.0, sizes)
+    order = order - 1
     vectors = np.eye(len(order))[rank:]
     if rank:
         vectors[:, :rank] = -solve_triangular(lower[:rank, :rank], lower[rank:, :rank].T, lower=True, trans="T").T
@@ -81,7 +89,8 @@ def _linear_programme(margins: Floats) -> tuple[Floats, Floats]:
     moving = lengths[:, 0] > 1e-9
     margins = np.unique((margins[moving] / scales / lengths[moving]).round(12), axis=0)
     count, size = margins.shape
-    result = optimize.linprog(
+    solve: Any = optimize.linprog
+    result = solve(
         np.append(np.zeros(size), -np.ones(count)),
         sparse.hstack([sparse.csr_array(-margins), sparse.eye_array(count)]),
         np.zeros(count),

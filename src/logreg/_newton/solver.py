@@ -1,14 +1,14 @@
 """Everything around the Newton loop: coordinates, a start from a sample, and the lasso's working set."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from .. import _limits
 from .._history import Monitor
-from .._objective import Objective, measure_columns, null_theta, standard_objective
+from .._objective import Objective, measure_columns, null_loss, null_theta, standard_objective
 from .._penalty import Penalty, PenaltySettings
 from .._problem import Problem
 from .._status import Status
@@ -28,13 +28,13 @@ _SMALL_WORK = 3e7
 
 def too_wide_without_penalty(problem: Problem, n_columns: int) -> str:
     """Why so many unpenalised columns cannot be checked for separation and collinearity, or ""."""
-    count = problem.shape[0] * (n_columns + 1)
+    size = problem.shape[0] * (n_columns + 1)
     if n_columns > max(problem.dataset.n_rows, 1):
         reason = (
             f"X has more columns ({n_columns:,}) than rows ({problem.dataset.n_rows:,}), so the optimum is not unique"
         )
-    elif count > _limits.HESSIAN_COEFFICIENTS:
-        reason = f"{count:,} coefficients are past the limit of {_limits.HESSIAN_COEFFICIENTS:,} that can be checked"
+    elif size > _limits.HESSIAN_COEFFICIENTS:
+        reason = f"{size:,} coefficients are past the limit of {_limits.HESSIAN_COEFFICIENTS:,} that can be checked"
     else:
         return ""
     return f"{reason} without a penalty. Add one, such as l2=1."
@@ -53,17 +53,19 @@ class Solver:
                 raise ValueError(message)
         self._sample = None if task.start is not None or task.firth else draw_sample(problem)
         estimable = not (settings.standardize or (data.sparse and data.in_memory))
-        typical, moments = self._columns = measure_columns(problem, self._sample if estimable else None)
+        typical, moments, _ = self._columns = measure_columns(problem, self._sample if estimable else None)
         self.variance = moments.variance
         # An outlier drags the mean far from the other rows; but coordinate descent needs the mean.
         self.objective = standard_objective(problem, task.intercept, moments.mean if settings.l1 else typical, moments)
         self.theta = null_theta(problem, task.intercept)
         if tol is None:
-            tol = MACHINE_TOL if data.n_rows * self.theta.size**2 <= _SMALL_WORK or task.firth else DEFAULT_TOL
+            small = not data.compiled and data.n_rows * self.theta.size**2 <= _SMALL_WORK
+            tol = MACHINE_TOL if small else DEFAULT_TOL
         self.goal = Goal(tol, problem.least_weight)
         self._search: Search | None = None
         self._positions: Indices | None = None
         self._cold = True
+        self._fallback = self.theta
 
     def penalty(self, settings: PenaltySettings) -> Penalty:
         return settings.in_coordinates(self.objective.scaling.inverse, self.variance)
@@ -75,8 +77,10 @@ class Solver:
         if self.task.firth:
             return self._solve_firth(penalty)
         spared = self.spared_fit if not settings.absent and settings.factors is not None else None
-        if self._cold:
-            self._choose_start(penalty)
+        if self._cold and self.task.start is not None:
+            self._fallback, self.theta = self.theta, self.objective.start_from(self.task.start)
+            if penalty.l1 is None and len(self.theta) > 1:
+                self.theta -= self.theta.mean(axis=0)
         if settings.l1 and not settings.absent:
             status, search = self._solve_lasso(penalty)
         else:
@@ -84,13 +88,14 @@ class Solver:
                 self._start_search(penalty, self._live_positions(), not settings.absent)
             status, search = self._run(penalty, exists=not settings.absent)
         self._cold = False
-        separation, redundant = search.separation, self._embedded(search.redundant)
+        separation, redundant = search.separation, self._embedded(search.hessian.redundant)
         if separation and self._positions is not None:
             separation = separation.embedded(self._positions, self.theta)
         if spared is not None:
-            separation, redundant = spared.separation, spared.redundant
+            separation, redundant = spared.separation, spared.hessian.redundant
         if len(self.objective.pinned):
-            redundant = sorted({*redundant, *(j for j in self.objective.pinned.tolist() if j and penalty.spared()[j])})
+            constant = self.objective.pinned[penalty.spared()[self.objective.pinned]]
+            redundant = sorted({*redundant, *constant.tolist()} - {0})
         return Outcome(
             self.objective.scaling.raw_theta(self.theta),
             max(search.loss, 0.0),
@@ -118,27 +123,14 @@ class Solver:
         positions = np.flatnonzero(np.append(True, False if factors is None else factors == 0))
         objective = self.objective.restricted(positions)
         search = Search(objective, self.theta[:, positions], ladder(objective, False, False), self.goal)
-        search.precision = self.task.problem.dataset.precision
         if objective.free.any():
-            search.run(Penalty(np.zeros(len(positions))), max(self.max_iter, 200), False, lambda *_: None)
+            search.run(Penalty(np.zeros(len(positions))), max(self.max_iter, 200), False)
         self.theta = self.theta.copy()
         self.theta[:, positions] = search.theta
-        search.redundant = positions[search.redundant].tolist()
+        search.hessian.redundant = positions[search.hessian.redundant].tolist()
         search.separation = search.separation and search.separation.embedded(positions, self.theta)
-        free = self.objective.free.copy()
-        free[search.redundant] = False
-        self.objective = replace(self.objective, free=free)
+        self.objective = self.objective.pinning(search.hessian.redundant)
         return search
-
-    def _choose_start(self, penalty: Penalty) -> None:
-        """The optimum does not depend on the start, so one that is worse than the intercept alone is dropped."""
-        if self.task.start is not None:
-            given = self.objective.start_from(self.task.start)
-            if penalty.l1 is None:
-                given -= given.mean(axis=0) * (len(given) > 1)
-            costs = [self.objective.evaluate(theta).loss + penalty.value(theta) for theta in (given, self.theta)]
-            if costs[0] < costs[1]:
-                self.theta = given
 
     def _live_positions(self) -> Indices | None:
         """When most columns are empty, the others: work on θ should not outweigh work on X."""
@@ -151,11 +143,12 @@ class Solver:
         objective = self.objective if positions is None else self.objective.restricted(positions)
         theta = self.theta if positions is None else self.theta[:, positions]
         rungs = ladder(objective, penalised, penalty.l1 is not None)
-        goal = self.goal
-        if goal.tol == MACHINE_TOL and not isinstance(rungs[0].estimator, Full):
+        if self.goal.tol == MACHINE_TOL:
             rungs = [rung for rung in rungs if isinstance(rung.estimator, Full)] or rungs
-        self._search = search = Search(objective, theta, rungs, goal)
-        search.precision = self.task.problem.dataset.precision
+        self._search = search = Search(objective, theta, rungs, self.goal)
+        if self._cold and (self._sample or self.task.start is not None):
+            fallback = self._fallback if positions is None else self._fallback[:, positions]
+            search.fallback = fallback, null_loss(self.task.problem.class_totals)
         if self._sample is not None and self._cold and positions is None:
             steer(search, self._sample, self.task.problem, self._columns, penalty)
         self._sample = None
@@ -163,8 +156,8 @@ class Solver:
     def _run(self, penalty: Penalty, exists: bool) -> tuple[Status, Search]:
         search, positions = self._search, self._positions
         assert search is not None
-        if not search.objective.free.any():
-            search.loss = search.objective.evaluate_first(search.theta).loss
+        if not search.hessian.objective.free.any():
+            search.loss = search.hessian.objective.evaluate_first(search.theta).loss
             return Status.CONVERGED, search
         penalty = penalty if positions is None else penalty.restricted(positions)
         status = search.run(penalty, self.max_iter - self._monitor.iteration, exists, self._reporter())
@@ -173,9 +166,10 @@ class Solver:
 
     def _reporter(self) -> Callable[[Floats, float], None]:
         monitor, weight = self._monitor, self.task.problem.weight
+        steps = count(monitor.iteration)
 
         def report(theta: Floats, cost: float) -> None:
-            monitor.report(monitor.iteration + 1, self._whole(theta), cost / weight)
+            monitor.report(next(steps), self._whole(theta), cost / weight)
 
         return report
 
@@ -209,21 +203,26 @@ class Solver:
     def _choose_working_set(self, penalty: Penalty, gradient: Floats) -> None:
         assert penalty.l1 is not None
         urge = np.abs(gradient).max(axis=0) / penalty.l1
-        needed = self.theta.any(axis=0) | (penalty.l1 == 0)
+        needed = (penalty.l1 == 0) | (np.count_nonzero(self.theta, axis=0) > 0)
         urge[needed] = np.inf
         size = 2 * np.count_nonzero(needed) + 60
         positions = np.sort(np.argpartition(-urge, size)[:size]) if 3 * size < 2 * len(urge) else None
         self._start_search(penalty, positions, True)
 
     def _solve_firth(self, penalty: Penalty) -> Outcome:
-        basis, redundant = examine(self.objective, self.task.problem.dataset.precision)
-        free = self.objective.free.copy()
-        free[redundant] = False
-        objective: Objective = FirthObjective.of(replace(self.objective, free=free), basis)
+        basis, redundant = examine(self.objective)
+        objective: Objective = FirthObjective.of(self.objective.pinning(redundant), basis)
         rung = Rung(Full(objective.applied, self.theta.size**2, basis=basis), 0.0, 0.0)
         self._search = Search(objective, self.theta, [rung], self.goal)
-        self._search.keeps_memory = True
-        status, _ = self._run(penalty, exists=True)
+        status, search = self._run(penalty, exists=True)
+        if status == Status.CONVERGED and search.hessian.collected[0] < 5 * self.theta.size:
+            # With few rows to a coefficient there can be a second peak, nearer the plain likelihood's.
+            rough = Search(self.objective.pinning(redundant), self.theta, [rung], self.goal, steering=True)
+            rough.run(penalty, 4, True)
+            other = Search(objective, rough.theta, [rung], self.goal)
+            usable = objective.evaluate(rough.theta).loss < np.inf
+            if usable and other.run(penalty, 200, True) == Status.CONVERGED and other.loss < search.loss - 1e-9:
+                self.theta = other.theta
         return Outcome(
             objective.scaling.raw_theta(self.theta),
             self.objective.evaluate(self.theta).loss,

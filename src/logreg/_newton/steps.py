@@ -32,28 +32,25 @@ def remember(memory: Memory, move: Floats, change: Floats) -> None:
 
 
 class SmoothStep:
-    """`rescale` fits a crude preconditioner's size to the latest pair."""
-
-    def __init__(self, solve: Solve, rescale: bool) -> None:
+    def __init__(self, solve: Solve) -> None:
         self.solve = solve
-        self.rescale = rescale
 
-    def __call__(self, theta: Floats, slope: Floats, memory: Memory) -> tuple[Floats, float]:
-        """The step and its decrement: the squared length in standard errors."""
+    def __call__(self, theta: Floats, slope: Floats, memory: Memory, rescale: bool) -> tuple[Floats, float]:
+        """The step and its decrement. `rescale` fits the size of a crude or stale Hessian to the latest pair."""
         if not memory:
             step = self.solve(slope)
-            return -step, float(np.vdot(step, slope))
+            return -step, max(float(np.vdot(step, slope)), 0.0)
         rest, shares = slope.flatten(), []
         for move, change, product in reversed(memory):
             shares.append(move.dot(rest) / product)
             rest = blas.daxpy(change, rest, a=-shares[-1])
         step = self.solve(rest.reshape(slope.shape)).ravel()
-        if self.rescale:
+        if rescale:
             _, change, product = memory[-1]
             step *= product / (change.dot(self.solve(change.reshape(slope.shape)).ravel()) + 1e-300)
         for (move, change, product), share in zip(memory, reversed(shares), strict=True):
             step = blas.daxpy(move, step, a=share - change.dot(step) / product)
-        return -step.reshape(slope.shape), float(step.dot(slope.ravel()))
+        return -step.reshape(slope.shape), max(float(step.dot(slope.ravel())), 0.0)
 
 
 class LassoStep:
@@ -64,10 +61,9 @@ class LassoStep:
         self.dense = curvature.ndim == 2
         self.matrix = np.ascontiguousarray(curvature) if self.dense else np.empty((0, 0))
         own = curvature.diagonal() if self.dense else curvature
-        self.extra = np.tile(l2, k) + own * (jitter if self.dense else 1.0) + 1e-30 * own.max()
-        self.diagonal = self.extra + own if self.dense else self.extra
+        self.extra = np.tile(l2, k) + own * jitter + 1e-100 * own.max() + 1e-300
 
-    def __call__(self, theta: Floats, slope: Floats, memory: Memory) -> tuple[Floats, float]:
+    def __call__(self, theta: Floats, slope: Floats, memory: Memory, rescale: bool) -> tuple[Floats, float]:
         from .._kernels.lasso import descend
 
         extra = self.extra
@@ -80,7 +76,7 @@ class LassoStep:
         decrement = 0.0
         for _ in range(30):
             # Sweeps find the support. Among correlated columns they then crawl, and one solve is quicker.
-            sweeps = 20 + np.count_nonzero(target) // 12 if self.dense else 30
+            sweeps = 20 + int(np.count_nonzero(target)) // 12 if self.dense else 30
             settled = descend(self.matrix, extra, factors, signs, self.l1, start, target, model_slope, sweeps)
             move = target - start
             correction = factors @ (signs * (move @ factors))

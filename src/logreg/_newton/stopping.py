@@ -16,12 +16,45 @@ DEFAULT_TOL = 1e-3
 MACHINE_TOL = 1e-12
 
 
-def recent_contraction(decrements: list[float], window: int) -> float:
-    """By what factor the last few steps shrank the error, on average; 1 if that is not known."""
-    window = min(window, len(decrements) - 1)
-    if window < 1 or not decrements[-1 - window] > 0:
-        return 1.0
-    return float((max(decrements[-1], 0.0) / decrements[-1 - window]) ** (0.5 / window))
+class Progress:
+    """What the decrements so far say about the search."""
+
+    def __init__(self) -> None:
+        self.decrement = math.inf
+        self.contraction = 1.0
+        """By what factor the last steps shrank the error, on average; 1 if that is not known."""
+        self.in_tail = False
+        self.stretch = 2.0
+        """How many Newton steps to take at once in the tail."""
+        self.idle = 0
+        """Steps since the decrement was last at a new low."""
+        self._recent: list[float] = []
+        self._lowest = self._cost = math.inf
+        self._unchanged = 0
+
+    def record(self, decrement: float, cost: float, full: bool, fresh: bool) -> None:
+        recent = self._recent
+        window = min(len(recent), 1 if full else 8)
+        self.contraction = (decrement / recent[-window]) ** (0.5 / window) if window and recent[-window] else 1.0
+        # Far out on the loss's exponential tail, each Newton step gains only a factor e.
+        self.in_tail = full and fresh and 0.5 < self.contraction < 0.7
+        self.idle, self._lowest = (0, decrement) if decrement < self._lowest / 2 else (self.idle + 1, self._lowest)
+        self._unchanged, self._cost = (
+            (0, cost) if cost < self._cost - 1e-11 * abs(cost) else (self._unchanged + 1, self._cost)
+        )
+        self.decrement = decrement
+        recent.append(decrement)
+
+    def stepped(self, tried: float, taken: float, full: bool) -> None:
+        if self.in_tail:
+            self.stretch = min(2 * self.stretch, 16.0) if taken == tried else 2.0
+        if taken != 1 and full:
+            self._recent.clear()
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether rounding has stopped all progress."""
+        return min(self.idle, self._unchanged) > 100
 
 
 class Goal(NamedTuple):
@@ -38,33 +71,32 @@ class Goal(NamedTuple):
         # Small beside the cost too, or tiny weights would stop the fit at once; and not below rounding.
         return max(self.tol**2 * min(1.0, abs(cost) / 100), 1e-28 * abs(cost), 1e-300)
 
+    def allowed(self, cost: float, full: bool) -> float:
+        """With a crude Hessian there are many coefficients to share the error, and the cost's bound binds first."""
+        return self.decrement(cost) if full else max(self.decrement(cost), 2e-2 * self.tol**2 * abs(cost))
+
     def within_rounding(self, decrement: float, cost: float) -> bool:
         return decrement <= max(self._replace(tol=DEFAULT_TOL).decrement(cost), 1e-14 * abs(cost))
 
-    def reached(self, decrement: float, contraction: float, cost: float, exact: bool) -> bool:
-        """With a full Hessian: whether the error will be small enough after one more step."""
-        left = decrement * min(max(2 * contraction, 0.0 if exact else 0.1), 2.0) ** 2
-        if left <= self.decrement(cost) / 4:
-            return True
-        return exact and 0.7 <= contraction != 1 and self.within_rounding(decrement, cost)
-
-    def reached_crudely(
-        self, step: Floats, decrement: float, contraction: float, cost: float, diagonal: Floats
-    ) -> bool:
-        """With a crude Hessian, the steps still to come add up to a multiple of this one."""
-        to_come = 1.5 / max(1 - contraction, 0.02)
-        allowed = max(self.decrement(cost), self._cost_gap(cost))
-        if decrement * to_come > allowed:
+    def reached(self, progress: Progress, cost: float, exact: bool) -> bool:
+        """With a full Hessian: whether the error will be small enough after one more step, or can fall no more."""
+        if progress.in_tail and progress.decrement > self.vanishing:
             return False
-        largest = math.sqrt(min(max(decrement, 0.0), float((step * step * diagonal).max())))
+        left = progress.decrement * min(max(2 * progress.contraction, 0.0 if exact else 0.1), 2.0) ** 2
+        return left <= self.decrement(cost) / 4 or (
+            progress.idle >= 2 and self.within_rounding(progress.decrement, cost)
+        )
+
+    def reached_crudely(self, step: Floats, progress: Progress, cost: float, diagonal: Floats) -> bool:
+        """With a crude Hessian, the steps still to come add up to a multiple of this one."""
+        to_come = 1.5 / max(1 - progress.contraction, 0.02)
+        if progress.decrement * to_come > self.allowed(cost, full=False):
+            return False
+        largest = math.sqrt(min(progress.decrement, float((step * step * diagonal).max())))
         return largest * to_come <= math.sqrt(self.decrement(cost))
 
     def certified(self, penalty: Penalty, theta: Floats, slope: Floats, cost: float, diagonal: Floats) -> bool:
         """A crude Hessian can hide a flat direction, but none is flatter than the L2 penalty."""
         assumed = np.where(penalty.l2 > 0, 1e-10, 1e-3) * diagonal
         gap = float((penalty.steepest_slope(theta, slope) ** 2 / (penalty.l2 + assumed + 1e-300)).sum())
-        return gap <= max(self.decrement(cost), self._cost_gap(cost))
-
-    def _cost_gap(self, cost: float) -> float:
-        """Twice the excess cost allowed: 1e-8 of the cost at the default tolerance."""
-        return 2e-2 * self.tol**2 * abs(cost)
+        return gap <= self.allowed(cost, full=False)

@@ -52,7 +52,7 @@ class BatchGD(Optimizer):
         objective, variance = raw_objective(problem, task.intercept), None
         standard = objective.scaling
         if self.alpha is None or self.tol is None or task.penalty.standardize:
-            _, moments = measure_columns(problem)
+            moments = measure_columns(problem).moments
             scaled, variance = (
                 standard_objective(problem, task.intercept, moments.mean, moments),
                 moments.variance,

@@ -1,5 +1,6 @@
 """The two stochastic optimizers. Their row loop is compiled, and imported on first use."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -51,10 +52,11 @@ class SinglePassSGD(Optimizer):
         length = stochastic.segment_length(task, data.n_rows)
         if isinstance(data, InMemory):
             for segment in data.rows.slices(length):
-                self._visit(length, segment, (run, []))
+                run, _ = self._visit(length, segment, (run, []))
                 report(run.done - before, run.theta)
         else:
-            run, points = data.carry(partial(self._visit, length), (run, []))
+            progress: _Progress = (run, [])
+            run, points = data.carry(partial(self._visit, length), progress)
             for done, theta in points:
                 report(done - before, theta)
         whole = not task.continues and data.n_rows >= 50 and bool(problem.class_totals.all())
@@ -68,10 +70,14 @@ class SinglePassSGD(Optimizer):
 
     def _visit(self, length: int, rows: Rows, progress: _Progress) -> _Progress:
         run, points = progress
-        for segment in rows.slices(length):
-            count = len(segment.y)
+        run, start = copy(run), 0  # Dask may retry a partition
+        while start < len(rows.y):
+            count = min(length - run.unaveraged, len(rows.y) - start)
             steps = run.tuned_steps(count) if self.alpha is None else np.full(count, float(self.alpha))
-            run.advance(run.for_sweeping(segment), np.arange(count), steps)
+            run.advance(run.for_sweeping(rows.slice(start, start + count)), np.arange(count), steps)
+            if run.unaveraged == length:
+                run.close_segment()
+            start += count
         return run, [*points[:: 1 + (len(points) >= 64)], (run.done, run.theta)]
 
 
@@ -135,6 +141,7 @@ class DecayingSGD(Optimizer):
                 else:
                     steps = self.alpha / (1.0 + epoch + np.arange(first, first + len(part))) + self.floor
                 run.advance(rows, part, steps)
+                run.close_segment()
                 if run.done >= reported + length // 3 or run.done == monitor.expected:
                     report(reported := run.done, run.theta)
         return stochastic.finish(task, run, None, self.alpha, judged=True)

@@ -40,6 +40,7 @@ class Run:
     mean_weight: float = 1.0
     row_length: float = 1.0
     """The mean squared length of a standardised row."""
+    unaveraged: int = 0
 
     @property
     def theta(self) -> Floats:
@@ -61,10 +62,14 @@ class Run:
         sweep(storage, frozen(rows.y), optional(rows.weight), offset, order, steps, self.rule, intercepts, coef)
         self.iterate = np.column_stack([intercepts, coef])
         self.done += len(order)
-        if self.rule.tuned:
+        self.unaveraged += len(order)
+
+    def close_segment(self) -> None:
+        if self.rule.tuned and self.unaveraged:
             # Weights that grow as t³ forget the early iterates, and need no knowledge of the end.
-            share = 1 - (1 - len(order) / self.done) ** 4
+            share = 1 - (1 - self.unaveraged / self.done) ** 4
             self.average = self.average + share * (self.iterate - self.average)
+        self.unaveraged = 0
 
     def for_sweeping(self, rows: Rows) -> Rows:
         """Rows whose entries are adjacent, with the scores of `base` added to the offset."""
@@ -118,14 +123,15 @@ def begin(task: Task, tuned: bool) -> tuple[Run, OnlineState | None]:
     scaling = Scaling.of_columns(mean * centred, np.where(sizes > 0, sizes + 4 * l2 / weight, 0.0))
     decay = l2 * scaling.inverse[1:] ** 2 / np.maximum(state.stored_weight, 1e-300) if l2 else ABSENT
     rule = Rule(*_vectors(scaling), frozen(decay), 0.0, float(task.intercept), True)
-    base, iterate, average = state.base if state.base.any() else None, state.iterate, state.average
-    if base is not None and l2:  # the penalty pulls towards 0, so the iterate must be all of θ
-        moved = scaling.standard_theta(base)
-        base, iterate, average = None, iterate + moved, average + moved
+    iterate, average = state.iterate, state.average
+    if l2:  # the penalty pulls towards 0, so the iterate must be all of θ
+        moved = scaling.standard_theta(state.base)
+        iterate, average = iterate + moved, average + moved
         state = state._replace(base=zeros)
     length = 1 + float(mean_square @ scaling.inverse[1:] ** 2)
     mean_weight = weight / (state.n_rows + data.n_rows)
-    return Run(rule, scaling, base, iterate, average, state.n_rows, mean_weight, length), state
+    start = state.base if state.base.any() else None
+    return Run(rule, scaling, start, iterate, average, state.n_rows, mean_weight, length), state
 
 
 def _vectors(scaling: Scaling) -> tuple[Floats, Floats]:
@@ -151,6 +157,7 @@ def reporter(task: Task, monitor: Monitor) -> Callable[[int, Floats], None]:
 
 def finish(task: Task, run: Run, state: OnlineState | None, alpha: float | None, judged: bool) -> Outcome:
     """An online batch is not `judged` by its cost: it may be too small or one-sided to say anything."""
+    run.close_segment()
     problem, theta = task.problem, run.theta
     objective = raw_objective(problem)
     start = np.zeros(problem.shape) if task.start is None else task.start

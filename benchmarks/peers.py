@@ -1,0 +1,70 @@
+"""Other libraries, each as a function from a tolerance to θ, with every core and no limit on iterations."""
+
+import logging
+import os
+
+import glum
+import numpy as np
+import sklearn.linear_model
+import sklearnex.linear_model
+import snapml
+from liblinear import liblinearutil
+from scipy import sparse
+
+CORES = len(os.sched_getaffinity(0))
+logging.disable(logging.WARNING)
+
+
+def theta_of(estimator):
+    return np.column_stack([np.ravel(estimator.intercept_), np.atleast_2d(estimator.coef_)])
+
+
+def liblinear_problem(X, y):
+    return liblinearutil.problem(y, X)
+
+
+def liblinear_theta(problem, solver, strength, tolerance):
+    # -B 1 -R adds an intercept and spares it from the penalty.
+    options = f"-s {solver} -c {1 / strength} -e {tolerance} -B 1 -R -m {CORES} -q"
+    model = liblinearutil.train(problem, options)
+    weights = np.ctypeslib.as_array(model.w, (model.nr_feature + 1,))
+    return np.roll(weights, 1) * (1 if model.get_labels()[0] == 1 else -1)
+
+
+def glum_model(m, l2, tolerance, **settings):
+    return glum.GeneralizedLinearRegressor(
+        family="binomial", alpha=l2 / m, l1_ratio=0, gradient_tol=tolerance, max_iter=1000, **settings
+    )
+
+
+def ridge_peers(X, y, l2):
+    """In the order most likely to find the fastest early."""
+    (m, n), classes, is_sparse = X.shape, y.max() + 1, sparse.issparse(X)
+    C = 1 / l2 if l2 else np.inf
+
+    def scikit(module, solver):
+        return lambda tol: theta_of(module.LogisticRegression(C=C, solver=solver, tol=tol, max_iter=10**5).fit(X, y))
+
+    def snap(dual):
+        settings = {"regularizer": l2, "fit_intercept": True, "intercept_scaling": 100.0, "n_jobs": CORES}
+        return lambda tol: theta_of(snapml.LogisticRegression(dual=dual, tol=tol, max_iter=10**4, **settings).fit(X, y))
+
+    peers = {}
+    hessian_fits = n * (1 if classes == 2 else classes) <= 6000
+    if hessian_fits and n * (classes - 1) <= 600:
+        peers["scikit-learn newton-cholesky"] = None
+    peers["scikit-learn newton-cg"] = scikit(sklearn.linear_model, "newton-cg")
+    if hessian_fits:
+        peers["scikit-learn newton-cholesky"] = scikit(sklearn.linear_model, "newton-cholesky")
+    peers["scikit-learn lbfgs"] = scikit(sklearn.linear_model, "lbfgs")
+    if not is_sparse:
+        peers["intelex lbfgs"] = scikit(sklearnex.linear_model, "lbfgs")
+        peers["intelex newton-cg"] = scikit(sklearnex.linear_model, "newton-cg")
+    if classes == 2:
+        as_csr = sparse.csr_matrix(X)  # converted off the clock
+        peers["liblinear"] = lambda tol: liblinear_theta(liblinear_problem(as_csr, y), 0, l2 or 1e-10, tol)
+        if hessian_fits:
+            peers["glum"] = lambda tol: theta_of(glum_model(m, l2, tol).fit(X, y))
+        if is_sparse and l2:
+            peers["snapml"] = snap(dual=True)
+    return peers

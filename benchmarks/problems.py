@@ -1,0 +1,114 @@
+"""Seeded problems. Each generator returns X and y."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse, special
+
+PUBLIC = Path(__file__).resolve().parents[2] / "shared" / "data" / "uci"
+
+
+def labels(rng, X, spread=2.0, base=0.0, classes=2, active=None):
+    """Labels from a true model whose scores have the given standard deviation."""
+    scale = 1.0 if sparse.issparse(X) else np.subtract(*np.percentile(X[:5000], [84, 16], axis=0)) / 2
+    theta = rng.normal(size=(1 if classes == 2 else classes, X.shape[1])) / np.where(scale > 0, scale, 1)
+    if active:
+        theta[:, rng.permutation(X.shape[1])[active:]] = 0
+    scores = X @ theta.T
+    scores -= np.median(scores, axis=0)
+    scores *= spread / (np.subtract(*np.percentile(scores, [84, 16])) / 2 or scores.std())
+    if classes == 2:
+        return (rng.random(len(scores)) < special.expit(scores[:, 0] + base)).astype(np.int64)
+    return (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def columns(rng, m, n, rho):
+    """Columns j and k have the correlation rho^|j − k|."""
+    X = rng.normal(size=(n, m))
+    for j in range(1, n if rho else 0):
+        X[j] = rho * X[j - 1] + np.sqrt(1 - rho**2) * X[j]
+    return np.ascontiguousarray(X.T)
+
+
+def correlated(m, n, rho=0.8, seed=0, **truth):
+    rng = np.random.default_rng(seed)
+    X = columns(rng, m, n, rho)
+    return X, labels(rng, X, **truth)
+
+
+def raw_units(m, n, seed=1, **truth):
+    """Scales from 0.1 to 10,000, off-centre; a third of the columns are skewed and a fifth are 0/1."""
+    rng = np.random.default_rng(seed)
+    X = columns(rng, m, n, 0.5)
+    X[:, ::3] = np.exp(0.7 * X[:, ::3])
+    X = (X + rng.uniform(0, 5, n)) * np.geomspace(0.1, 10_000, n)
+    X[:, 1::5] = X[:, 1::5] > np.quantile(X[:5000, 1::5], 0.7, axis=0)
+    return X, labels(rng, X, **truth)
+
+
+def heavy_tails(m, n, seed=2):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(1.5, size=(m, n))
+    return X, labels(rng, X)
+
+
+def rare_columns(m, n, seed=3):
+    """Half the columns are 0/1, with between 30 and m/100 ones."""
+    rng = np.random.default_rng(seed)
+    X = columns(rng, m, n, 0.5)
+    X[:, n // 2 :] = rng.random((m, n - n // 2)) < np.geomspace(30 / m, 0.01, n - n // 2)
+    return X, labels(rng, X, spread=1.0)
+
+
+def sorted_by_label(m, n):
+    X, y = correlated(m, n, seed=4)
+    order = np.argsort(y, kind="stable")
+    return X[order], y[order]
+
+
+def text(m, n, per_row=60, seed=5, **truth):
+    """Word counts with Zipf-distributed words."""
+    rng = np.random.default_rng(seed)
+    cumulative = np.cumsum(1 / np.arange(1, n + 1))
+    words = np.searchsorted(cumulative, rng.random(m * per_row) * cumulative[-1]).astype(np.int32)
+    starts = np.arange(0, m * per_row + 1, per_row, dtype=np.int32)
+    X = sparse.csr_array((np.ones(m * per_row), words, starts), shape=(m, n))
+    X.sum_duplicates()
+    return X, labels(rng, X, **truth)
+
+
+def mixed_table(m, levels=(4, 7, 12, 20, 40, 65), numeric=8, seed=6):
+    """A pandas frame of raw numbers and categories, the same as CSR, and y."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    numbers, _ = raw_units(m, numeric, seed)
+    frame, parts = pd.DataFrame(numbers, columns=[f"n{j}" for j in range(numeric)]), []
+    for j, count in enumerate(levels):
+        shares = 1 / np.arange(2, count + 2)
+        codes = rng.choice(count, m, p=shares / shares.sum())
+        frame[f"c{j}"] = pd.Categorical.from_codes(codes, [f"level {i:03}" for i in range(count)])
+        parts.append(sparse.csr_array((np.ones(m), (np.arange(m), codes)), shape=(m, count))[:, 1:])
+    standard = sparse.hstack([(numbers - numbers.mean(axis=0)) / numbers.std(axis=0), *parts], format="csr")
+    X = sparse.csr_array(sparse.hstack([numbers, *parts], format="csr"))
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return frame, X, labels(rng, standard)
+
+
+def public(name):
+    """One of the UCI sets, as a matrix."""
+    import pandas as pd
+    from sklearn.datasets import load_svmlight_file
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    if name == "a9a":
+        X, y = load_svmlight_file(PUBLIC / name)
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        return X, (y > 0).astype(np.int64)
+    if name == "SMSSpamCollection":
+        kinds, messages = zip(*(line.split("\t", 1) for line in (PUBLIC / name).open(encoding="utf-8")), strict=True)
+        return CountVectorizer(dtype=np.float64).fit_transform(messages), (np.array(kinds) == "spam").astype(np.int64)
+    table = pd.read_csv(PUBLIC / name, sep=";" if name == "bank.csv" else ",", header=0)
+    table = pd.get_dummies(table.drop(columns="ID", errors="ignore").rename(columns={"y": "~y"}), drop_first=True)
+    values = table.to_numpy(np.float64)
+    return np.ascontiguousarray(values[:, :-1]), values[:, -1].astype(np.int64)
