@@ -9,7 +9,7 @@ import pandas as pd
 import peers
 import polars as pl
 import problems
-from harness import Row, best_time, fastest, summed_cost
+from harness import PATIENCE, Row, best_time, fastest, summed_cost
 from problems import correlated, raw_units, text
 
 import logreg
@@ -73,7 +73,7 @@ def compare(name, generate, l2, target=1.5):
     large = X.size * len(np.atleast_2d(model.theta)) >= LARGE_ENTRIES
     ones = np.ones(X.shape[1])
     note = f"{ours / best_time(lambda: X @ ones, 0.2):.0f} × `X @ w`" if large else ""
-    theirs, peer = fastest(peers.ridge_peers(X, y, l2), is_accurate)
+    theirs, peer = fastest(peers.ridge_peers(X, y, l2), is_accurate, min(PATIENCE, 0.5 + 40 * ours))
     return Row(name, ours, theirs, peer, target if theirs > 1e-3 or target > 1.5 else None, note, large)
 
 

@@ -5,13 +5,15 @@ import multiprocessing
 import signal
 import time
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-TOLERANCES = [10.0**-power for power in np.arange(1, 13, 0.5)]
-PATIENCE = 40.0
+TOLERANCES = [10.0**-power for power in np.arange(0.5, 12, 0.5)]
+PATIENCE = 20.0
+COLD_START = 0.25
 
 
 class Row(NamedTuple):
@@ -64,41 +66,52 @@ def summed_cost(theta, X, y, l2=0.0, l1=0.0):
     return loss + l2 / 2 * np.square(theta[:, 1:]).sum() + l1 * np.abs(theta[:, 1:]).sum()
 
 
-def time_to_accuracy(solve, is_accurate, limit):
-    """The time of solve(tolerance) at the loosest tolerance that is accurate; infinite if that passes `limit`.
-
-    It runs in a child process, which an alarm ends, so that a hopeless solver costs little and leaves no threads.
-    """
+def in_child(measure, allowance):
+    """measure(), or infinity if it takes longer. A child process leaves no threads behind, and can be stopped."""
     context = multiprocessing.get_context("fork")
     result = context.Value("d", math.inf)
 
     def child():
         warnings.simplefilter("ignore")
-        allowance, spent = limit + 1.0, 0.0  # the first call may load libraries
-        for tolerance in TOLERANCES:
-            signal.setitimer(signal.ITIMER_REAL, allowance)
-            start = time.perf_counter()
-            answer = solve(tolerance)
-            elapsed = time.perf_counter() - start
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            if is_accurate(answer):
-                result.value = elapsed
-                if elapsed < 5:
-                    result.value = min(elapsed, best_time(lambda: solve(tolerance), 0.5, 1))  # noqa: B023
-                return
-            allowance, spent = limit + 0.05, spent + elapsed
-            if spent > 12 * limit + 1:
-                return
+        signal.setitimer(signal.ITIMER_REAL, allowance)
+        result.value = measure()
 
     process = context.Process(target=child)
     process.start()
     process.join()
+    assert process.exitcode in (0, -signal.SIGALRM), "a peer crashed"
     return result.value
+
+
+def time_to_accuracy(solve, is_accurate, limit):
+    """The time of solve(tolerance) at the loosest tolerance that is accurate; infinite if that is over `limit`."""
+
+    def attempt(tolerance):
+        """The time taken, negated if the answer is not accurate."""
+        start = time.perf_counter()
+        answer = solve(tolerance)
+        elapsed = time.perf_counter() - start
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        return elapsed if is_accurate(answer) else -elapsed
+
+    loose, tight, seconds = -1, len(TOLERANCES), math.inf
+    while tight - loose > 1:
+        middle = (loose + tight) // 2
+        result = in_child(partial(attempt, TOLERANCES[middle]), limit + COLD_START)
+        if result > 0:
+            tight, seconds = middle, result
+        elif -result > max(0.75 * limit, 4 * COLD_START):
+            return math.inf
+        else:
+            loose = middle
+    if seconds > min(limit + COLD_START, 5):
+        return seconds
+    return min(seconds, in_child(lambda: best_time(partial(solve, TOLERANCES[tight]), 0.3, 1), 30))
 
 
 def fastest(peers, is_accurate, patience=PATIENCE):
     """The time and name of the fastest accurate peer."""
     best = (patience, "none within the time allowed")
     for name, solve in peers.items():
-        best = min(best, (time_to_accuracy(solve, is_accurate, 1.3 * best[0]), name))
+        best = min(best, (time_to_accuracy(solve, is_accurate, 1.15 * best[0]), name))
     return best

@@ -38,8 +38,8 @@ def glum_model(m, l2, tolerance, **settings):
 
 
 def ridge_peers(X, y, l2):
-    """In the order most likely to find the fastest early."""
     (m, n), classes, is_sparse = X.shape, y.max() + 1, sparse.issparse(X)
+    X = sparse.csr_matrix(X) if is_sparse else X  # snapml takes no sparse array
     C = 1 / l2 if l2 else np.inf
 
     def scikit(module, solver):
@@ -49,16 +49,13 @@ def ridge_peers(X, y, l2):
         settings = {"regularizer": l2, "fit_intercept": True, "intercept_scaling": 100.0, "n_jobs": CORES}
         return lambda tol: theta_of(snapml.LogisticRegression(dual=dual, tol=tol, max_iter=10**4, **settings).fit(X, y))
 
-    peers = {}
+    peers = {} if is_sparse else {"intelex lbfgs": scikit(sklearnex.linear_model, "lbfgs")}
     hessian_fits = n * (1 if classes == 2 else classes) <= 6000
-    if hessian_fits and n * (classes - 1) <= 600:
-        peers["scikit-learn newton-cholesky"] = None
-    peers["scikit-learn newton-cg"] = scikit(sklearn.linear_model, "newton-cg")
     if hessian_fits:
         peers["scikit-learn newton-cholesky"] = scikit(sklearn.linear_model, "newton-cholesky")
+    peers["scikit-learn newton-cg"] = scikit(sklearn.linear_model, "newton-cg")
     peers["scikit-learn lbfgs"] = scikit(sklearn.linear_model, "lbfgs")
-    if not is_sparse:
-        peers["intelex lbfgs"] = scikit(sklearnex.linear_model, "lbfgs")
+    if not is_sparse and classes == 2:
         peers["intelex newton-cg"] = scikit(sklearnex.linear_model, "newton-cg")
     if classes == 2:
         as_csr = sparse.csr_matrix(X)  # converted off the clock

@@ -210,7 +210,9 @@ def test_the_intercept_absorbs_a_constant_offset(offset):
 
 
 def test_vanishing_weights_do_not_stop_the_fit_early():
-    assert_allclose(fit(X, Y, sample_weight=1e-300).theta, exact_newton(X, Y)[0])
+    assert_allclose(fit(X, Y, sample_weight=1e-100).theta, exact_newton(X, Y)[0])
+    with pytest.raises(ValueError, match="outside the range 1e-100"):
+        fit(X, Y, sample_weight=1e-300)
 
 
 @pytest.mark.parametrize("layout", ["C", "sparse"])

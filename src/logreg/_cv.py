@@ -168,7 +168,7 @@ def _splits(folds: Any, X: Any, y: Any, codes: Array, seed: int | None) -> list[
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
     rows = np.arange(n_rows)
     try:
-        pairs = list(folds.split(X, y) if hasattr(folds, "get_n_splits") else folds)
+        pairs = list(folds.split(X, y) if hasattr(folds, "split") else folds)
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
     except (IndexError, TypeError, ValueError):
         raise ValueError(

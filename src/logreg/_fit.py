@@ -7,7 +7,9 @@ import numpy as np
 from ._data.rows import Rows
 from ._history import Monitor
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
+from ._inputs.features import continued_schema
 from ._inputs.reading import Data, Reading
+from ._inputs.schema import listed
 from ._model import Model
 from ._optimizers.base import Optimizer
 from ._optimizers.newton import Newton
@@ -67,15 +69,10 @@ def fit(
         online=optimizer.online,
         repeats=optimizer.repeats,
     )
-    earlier = start if isinstance(start, Model) else None
-    if earlier is not None and earlier._record is None:
-        start, earlier = earlier.theta, None
+    earlier = start if isinstance(start, Model) and start._record and optimizer.online else None
     if earlier is not None:
-        if optimizer.online and isinstance(class_weight, str) and earlier._record and earlier._record.class_factors:
-            # One batch's balance says little, so the first batch's weights stand.
-            class_weight = dict(zip(earlier.classes.tolist(), earlier._record.class_factors, strict=True))
-        reading = reading._replace(schema=earlier._schema, classes=earlier.classes, class_weight=class_weight)
-    elif start is not None and np.ndim(start):
+        reading = _continuing(reading, earlier, X)
+    elif start is not None and not isinstance(start, Model) and np.ndim(start):
         reading = reading._replace(theta_shape=as_theta(start, "start").shape)
     problem = prepare(Data(X, y, sample_weight, offset), reading, threads)
     penalty = PenaltySettings(l2, l1, read_factors(penalty_factor, problem.schema), bool(standardize))
@@ -112,14 +109,39 @@ def _check_combination(optimizer: Any, used: list[str], l2: float, X: Any) -> No
         )
 
 
+def _continuing(reading: Reading, earlier: Model, X: Any) -> Reading:
+    """A later online batch is read as the first one was."""
+    class_weight = reading.class_weight
+    if isinstance(class_weight, str) and earlier._record and earlier._record.class_factors:
+        # One batch's balance says little, so the first batch's weights stand.
+        class_weight = dict(zip(earlier.classes.tolist(), earlier._record.class_factors, strict=True))
+    schema = continued_schema(earlier._schema, X, reading.missing == "impute" and not is_lazy(X))
+    return reading._replace(schema=schema, classes=earlier.classes, class_weight=class_weight)
+
+
+def _matched_theta(start: Model, problem: Problem) -> Floats:
+    """The model's θ in the order of this fit's columns."""
+    if start._record and start.classes.tolist() != problem.classes.tolist():
+        raise ValueError(f"start has the classes {start.classes.tolist()}, but y has {problem.classes.tolist()}")
+    if start._schema.columns is None or problem.schema.columns is None or start.names == problem.schema.names:
+        return start.theta
+    position = {name: index for index, name in enumerate(start.names)}
+    if strangers := position.keys() ^ problem.schema.names:
+        raise ValueError(f"start and X must have the same columns, but only one has {listed(sorted(strangers))}")
+    return start.theta[..., [position[name] for name in problem.schema.names]]
+
+
 def _read_start(start: Any, problem: Problem, intercept: bool) -> Floats | None:
     if start is None:
         return None
     if isinstance(start, Model):
-        start = start.theta
+        start = _matched_theta(start, problem)
     theta = as_theta(start, "start").copy() if np.ndim(start) else as_theta([start], "start") * np.ones(problem.shape)
     if theta.shape != problem.shape:
-        raise ValueError(f"start has shape {np.shape(start)}, but {len(problem.classes)} classes need {problem.shape}")
+        classes, columns = len(problem.classes), problem.shape[1] - 1
+        raise ValueError(
+            f"start has shape {np.shape(start)}, which does not fit {classes} classes and {columns} columns"
+        )
     check_finite_theta(theta, "start")
     theta[:, 0] *= intercept
     return theta

@@ -28,6 +28,9 @@ class History:
         for array in (self.iteration, self.cost, self.theta):
             array.flags.writeable = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History, (self.iteration, self.cost, self.theta)
+
     def __len__(self) -> int:
         return len(self.cost)
 
@@ -36,6 +39,8 @@ class Monitor:
     """Every optimizer reports here. On a long run, every other point is dropped whenever the store fills."""
 
     def __init__(self, size: int, progress: bool | None = False) -> None:
+        if progress is not None and type(progress) is not bool:
+            raise TypeError(f"progress must be True, False or None, not {progress!r}")
         self.iteration = 0
         self.expected: int | None = None
         self.to_user: Callable[[Floats], Floats] = lambda theta: theta

@@ -51,7 +51,7 @@ class Objective:
 
     def __post_init__(self) -> None:
         self.shape = (self.loss.n_scores, len(self.free))
-        self.pinned: Indices = np.flatnonzero(~self.free)
+        self.pinned: Indices = (~self.free).nonzero()[0]
 
     def evaluate(self, theta: Floats, probe: Probe | None = None) -> Point:
         size = theta.size if probe is None else theta.size + probe.size
@@ -113,7 +113,7 @@ def _largest_change(rows: Rows, theta_and_move: Floats) -> Largest:
 
 
 def _moments(rows: Rows, centre: Floats) -> tuple[float, Floats]:
-    return len(rows.y) if rows.weight is None else rows.weight.sum(), rows.X.moments(rows.weight, centre)
+    return rows.total_weight(), rows.X.moments(rows.weight, centre)
 
 
 class Columns(NamedTuple):

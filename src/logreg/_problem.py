@@ -32,6 +32,8 @@ class Problem(CheckedData):
         self.shape = (self.loss.n_scores, self.dataset.n_columns + 1)
         if not 0 < self.weight < np.inf:
             raise ValueError("sample_weight must have a positive, finite sum: the weights cannot all be zero")
+        if not 1e-100 <= self.weight <= 1e100:
+            raise ValueError(f"sample_weight sums to {self.weight:.3g}, outside the range 1e-100 to 1e100: rescale it")
         if self.has_offset and len(self.classes) > 2:
             raise ValueError(f"offset is for two classes only, but y has {len(self.classes)}")
         if self.shape[0] * self.shape[1] > _limits.COEFFICIENTS:

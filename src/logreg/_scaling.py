@@ -1,5 +1,6 @@
 """Column moments, and the change of coordinates that makes columns centred and of unit size."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Scaling:
 
     def raw_theta(self, theta: Floats) -> Floats:
         raw = theta * self.inverse
-        raw[..., 0] -= raw @ self.centre
+        raw[..., 0] -= raw.dot(self.centre)
         return raw
 
     def standard_theta(self, raw: Floats) -> Floats:
@@ -63,6 +64,7 @@ class Unscaled(Scaling):
     """The columns as they are."""
 
     @staticmethod
+    @lru_cache(maxsize=1)
     def of_width(n_columns: int) -> "Unscaled":
         return Unscaled(np.zeros(n_columns + 1), np.ones(n_columns + 1))
 

@@ -34,7 +34,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "levels": dict(schema.levels),
         "fills": schema.fills,
         "theta": model.theta,
-        "cost": None if math.isnan(model.cost) else model.cost,
+        "cost": model.cost if math.isfinite(model.cost) else None,
         "status": model.status,
         "n_iter": model.n_iter,
         "separated": dict(model.separated),
@@ -62,8 +62,7 @@ def _write_whole(target: Path, text: str) -> None:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        error.filename, error.filename2 = str(target), None
-        raise
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
     finally:
         draft.unlink(missing_ok=True)
 

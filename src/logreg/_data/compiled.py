@@ -41,7 +41,7 @@ class Compiled(Block):
         """How many rows to take through both products at a time."""
         if isinstance(self.storage, ColumnMajor):
             return 1024
-        return min(256, max(4, 4 * (384 * self.shape[0] // (self.entries + 1)), 16 * (self.shape[1] < 4000)))
+        return min(256, 4 * (1 + 2048 * self.shape[0] // (self.entries + 1)))
 
     def scores(self, theta: Floats) -> Floats:
         if len(theta) > 1:
@@ -54,7 +54,10 @@ class Compiled(Block):
         self, loss: Loss, theta: Floats, y: Array, weight: Floats | None, offset: Floats | None, fitted: bool
     ) -> tuple[float, Floats, Floats]:
         if len(theta) > 1:
-            return super().loss_and_gradient(loss, theta, y, weight, offset, fitted)
+            scores = self.scores(theta)
+            probabilities = np.empty((len(theta) * fitted, len(y)))
+            total = passes.softmax_pass(scores, frozen(y), optional(weight), probabilities)
+            return total, self.weighted_sum(scores), probabilities
         gradient, variances = np.zeros(theta.shape), np.empty((1, len(y) if fitted else 0))
         rows = frozen(y), optional(weight), optional(offset)
         total = passes.binary_pass(self.storage, self.tile, frozen(theta[0]), *rows, gradient[0], variances[0])

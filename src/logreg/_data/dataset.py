@@ -13,7 +13,7 @@ from .threads import Workers
 
 R = TypeVar("R")
 
-_BLOCK_ENTRIES = 2**19
+_BLOCK_ENTRIES = 2**20
 _BLOCK_ROWS = 2**15
 # Waking a thread costs about as much as a pass over this many entries.
 _THREADED_ENTRIES = 2**19

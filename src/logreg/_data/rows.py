@@ -46,6 +46,9 @@ class Rows(NamedTuple):
         """The values, with 0 or False for the rows of weight 0."""
         return values if self.weight is None else values * (self.weight > 0)
 
+    def total_weight(self) -> float:
+        return float(len(self.y) if self.weight is None else self.weight.sum())
+
     def least_weight(self) -> float:
         return 1.0 if self.weight is None else float(self.weight.min(where=self.weight > 0, initial=np.inf))
 

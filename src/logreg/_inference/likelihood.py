@@ -13,7 +13,7 @@ from .._newton.firth import FirthObjective
 from .._newton.sampling import draw_sample
 from .._newton.schedule import ladder
 from .._newton.search import Search
-from .._newton.stopping import MACHINE_TOL, Goal
+from .._newton.stopping import MACHINE_TOL, STEADY_SCORES, WELL_CONDITIONED, Goal
 from .._objective import (
     Objective,
     Point,
@@ -81,7 +81,7 @@ class Likelihood:
         self.plain = self.plain.pinning(record.redundant if record else ())
         self.point, self.factor = self.curvature(self.plain, self.theta)
         check_same_rows(model, problem, self.point.loss)
-        if self.factor.weakest() < 1e-7:
+        if self.factor.weakest() < WELL_CONDITIONED:
             self.basis, redundant = examine(self.plain)
             self.plain = self.plain.pinning(redundant)
             self.point, self.factor = self.curvature(self.plain, self.theta)
@@ -95,7 +95,7 @@ class Likelihood:
         step, separated = self.factor.solve(self.point.gradient), model.status == Status.SEPARATED
         near = np.vdot(step, self.point.gradient) <= _OPTIMAL_DECREMENT * (1.0 if separated else min(1.0, self.loss))
         if near and not (model.converged or separated):  # far along a separation, the decrement is small too
-            near = self.factor.weakest() > 1e-12 and self.plain.largest_change(self.theta, step) < 0.5
+            near = self.factor.weakest() > 1e-12 and self.plain.largest_change(self.theta, step) < STEADY_SCORES
         # A column that is left out must not carry a coefficient.
         if not near or np.atleast_2d(model.theta)[:, self.plain.pinned].any():
             raise not_optimum_error(model)

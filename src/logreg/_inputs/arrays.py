@@ -116,6 +116,8 @@ def width_error(X: Any, n_columns: int, owner: str) -> ValueError:
         f"X has {X.shape[1]:,} columns, but {owner} has {n_columns + 1:,} entries: "
         f"the intercept and one for each of {n_columns:,} columns"
     )
+    if X.shape[1] == 1:
+        message += f". A vector is read as one column unless it has exactly {n_columns:,} entries"
     if X.shape[1] == n_columns + 1 and X.shape[0]:
         top = X[:100] if isinstance(X, np.ndarray) else X[:100].toarray()
         if (top == 1).all(axis=0).any():

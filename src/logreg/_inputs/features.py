@@ -1,5 +1,6 @@
 """X of any kind, as a matrix: learning a schema from it, or reading it by one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from .._types import Indices
 from . import frames
 from .arrays import as_matrix, width_error
 from .missing import column_medians, filled
-from .schema import Schema
+from .schema import Schema, listed
 
 
 def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[Any, Schema]:
@@ -19,7 +20,7 @@ def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None) -
             column = f"column {schema.columns[index]!r}" if schema.columns else schema.describe(index)
             raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
     if width is not None and matrix.shape[1] != width:
-        raise width_error(matrix, width, "theta")
+        raise width_error(matrix, width, "theta (or start)")
     return matrix, schema
 
 
@@ -44,12 +45,9 @@ def _learn(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[
 
 
 def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = "") -> Any:
-    if frames.is_frame_or_series(X):
-        if not hasattr(X, "columns") and schema.n_inputs > 1:
-            X = _series_as_row(X, schema)
-        elif not hasattr(X, "columns") and schema.columns:
-            X = X.rename(schema.columns[0])
-    if frames.is_frame_or_series(X):
+    if frames.is_frame_or_series(X) and not frames.is_frame(X):
+        X = _read_series(X, schema)
+    if frames.is_frame(X):
         frame = frames.as_frame(X)
         if schema.columns is not None:
             return _read_frame(frame, schema, unseen, place)
@@ -63,10 +61,19 @@ def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = ""
     return matrix if schema.fills is None or schema.levels else _with_fills(matrix, schema)
 
 
-def fills_from_rows(X: Any, schema: Schema, rows: Indices) -> tuple[Any, ...]:
+def continued_schema(schema: Schema, X: Any, impute: bool) -> Schema:
+    """The schema for a later online batch, which must not bring columns that the model would ignore."""
+    if schema.columns is not None and frames.is_frame(X):
+        new = [repr(name) for name in map(str, frames.as_frame(X).columns) if name not in schema.columns]
+        if new:
+            raise ValueError(f"X has columns that the start model lacks: {listed(new)}")
+    return replace(schema, fills=fills_from_rows(X, schema, slice(None))) if impute and not schema.fills else schema
+
+
+def fills_from_rows(X: Any, schema: Schema, rows: Indices | slice) -> tuple[Any, ...]:
     """The fills that some of the rows give. A column with no values in them becomes a constant."""
-    if schema.columns is None:
-        fills = column_medians(as_matrix(X)[rows])
+    if schema.columns is None or not frames.is_frame_or_series(X):
+        fills = column_medians(as_matrix(X, schema.n_columns)[rows])
     else:
         pairs = zip(frames.read_columns(frames.as_frame(X), schema.columns), schema.columns, strict=True)
         fills = tuple(frames.fill_of(column, schema.levels.get(name), rows) for column, name in pairs)
@@ -92,10 +99,15 @@ def _read_frame(frame: Any, schema: Schema, unseen: str, place: str) -> Any:
     return frames.encode(frames.read_columns(frame, names), schema, unseen, place)
 
 
-def _series_as_row(series: Any, schema: Schema) -> Any:
-    """A row taken from a pandas frame keeps its column names in its index."""
-    if schema.columns is not None and hasattr(series, "iloc") and series.index.dtype.kind not in "iu":
+def _read_series(series: Any, schema: Schema) -> Any:
+    """As a frame of one row or one column, or else as a plain vector."""
+    names = schema.columns or ()
+    # A row taken from a pandas frame keeps its column names in its index.
+    labelled = names and hasattr(series, "iloc") and series.index.dtype.kind not in "iu"
+    if labelled and (len(names) > 1 or (names[0] in series.index and series.name != names[0])):
         return series.to_frame().T.infer_objects()
+    if len(names) == 1:
+        return series.to_frame() if series.name else series.to_frame(names[0])
     return series.to_numpy()
 
 

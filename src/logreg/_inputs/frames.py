@@ -2,6 +2,9 @@
 
 import numbers
 from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,17 +33,25 @@ class Coded(NamedTuple):
 Column: TypeAlias = Array | Coded
 
 
+@lru_cache(maxsize=64)
+def _kind(kind: type) -> str:
+    if not any(base.__module__.partition(".")[0] in _FRAME_PACKAGES for base in kind.__mro__):
+        return ""
+    return "frame" if hasattr(kind, "columns") else "series" if hasattr(kind, "to_frame") else ""
+
+
+def is_frame(value: Any) -> bool:
+    return _kind(value.__class__) == "frame"
+
+
 def is_frame_or_series(value: Any) -> bool:
-    if type(value) is np.ndarray or type(value) is list:
-        return False
-    from_library = any(base.__module__.partition(".")[0] in _FRAME_PACKAGES for base in type(value).__mro__)
-    return from_library and (hasattr(value, "columns") or hasattr(value, "to_frame"))
+    return bool(_kind(value.__class__))
 
 
 def as_frame(value: Any, name: str = "X") -> Any:
     import narwhals as nw
 
-    if not hasattr(value, "columns"):
+    if not is_frame(value):
         value = value.to_frame()
     try:
         frame = nw.from_native(value)
@@ -75,13 +86,13 @@ def read_column(series: Any, name: str) -> Column:
     coded = code_series(series, name)
     if coded.declared or kind == nw.Boolean or not coded.values:
         return coded
-    if all(isinstance(value, numbers.Number) and not isinstance(value, bool) for value in coded.values):
+    if all(isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool) for value in coded.values):
         return np.array([*coded.values, np.nan], np.float64)[coded.codes]
     odd = next((value for value in coded.values if not isinstance(value, str | bool)), None)
     if hasattr(odd, "isoformat") or hasattr(odd, "to_timestamp"):
         raise _dates_error(name)
     if odd is not None:
-        raise TypeError(f"column {name!r} mixes text with values such as {odd!r}: make it all text or all numbers")
+        raise TypeError(f"column {name!r} holds values such as {odd!r}: make it all text or all real numbers")
     return coded
 
 
@@ -92,7 +103,8 @@ def code_series(series: Any, name: str) -> Coded:
     if hasattr(native, "factorize"):  # pandas, which has the codes or finds them in one pass
         if hasattr(native, "cat"):
             values = native.cat.categories.tolist()
-            plain = [value if isinstance(value, str | int | float) else str(value) for value in values]
+            # Such as the intervals of pandas.cut: a saved model must be able to hold them.
+            plain = [v if isinstance(v, str | int | float) and v not in (np.inf, -np.inf) else str(v) for v in values]
             return Coded(plain, native.cat.codes.to_numpy().astype(np.intp), True)
         try:
             codes, values = native.factorize()
@@ -131,6 +143,14 @@ def column_keys(frame: Any, names: Sequence[str]) -> list[Any]:
     return [keys[name] for name in names]
 
 
+def _is_word(value: Any) -> bool:
+    try:
+        float(value)
+    except ValueError:
+        return True
+    return False
+
+
 def levels_of(name: str, values: list[Any], counts: Array, declared: bool, keep_unused: bool) -> tuple[Any, ...]:
     used = [value for value, count in zip(values, counts, strict=True) if count]
     n_rows = int(counts.sum())
@@ -140,6 +160,12 @@ def levels_of(name: str, values: list[Any], counts: Array, declared: bool, keep_
         raise ValueError(
             f"column {name!r} has a different value in nearly every row ({len(used):,} in {n_rows:,}), like a "
             "name or an identifier: drop it, derive a coarser column from it, or convert it if it holds numbers"
+        )
+    words = [] if declared or len(used) < 10 else list(islice(filter(_is_word, used), 3))
+    if 0 < len(words) < 3:
+        raise ValueError(
+            f"column {name!r} holds numbers as text, but for {listed(map(repr, words))}: read that as missing and "
+            "convert the column to numbers, or make it categorical to keep its values as levels"
         )
     if all(isinstance(value, bool) for value in values) and not declared:
         return (False, True)

@@ -1,6 +1,7 @@
 """Labels: which classes there are, and each row's position among them."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,12 @@ class Labels(NamedTuple):
 def read_labels(y: Any, n_rows: int | None, place: str = "") -> Labels:
     if y is None:
         raise ValueError("y is None: give one label for each row")
+    if type(y) is not np.ndarray and hasattr(y, "categories") and hasattr(y, "codes"):  # a bare pandas Categorical
+        y = sys.modules["pandas"].Series(y)
+    if isinstance(y, str):
+        raise TypeError(f"y must hold one label for each row, not a column's name: pass X's column {y!r} apart from X")
     if frames.is_frame_or_series(y):
-        frame = frames.as_frame(y, "y") if hasattr(y, "columns") or not _is_plain(y) else None
+        frame = frames.as_frame(y, "y") if frames.is_frame(y) or not _is_plain(y) else None
         if frame is not None and frame.shape[1] == 1:
             series = frame.get_column(frame.columns[0])
             if not series.dtype.is_numeric() and not series.dtype.is_temporal():
@@ -39,7 +44,7 @@ def read_labels(y: Any, n_rows: int | None, place: str = "") -> Labels:
     if hasattr(y, "mask") and isinstance(y, np.ma.MaskedArray) and y.mask.any():
         raise _missing_error(np.ravel(y.mask), place)
     if array.dtype.kind in "biuf":
-        return _from_numbers(array, place)
+        return _from_numbers(array.astype(np.float64) if array.itemsize > 8 else array, place)
     if array.dtype.kind == "U":
         return Labels(*_distinct(array))
     if array.dtype.kind not in "OST":
@@ -133,6 +138,8 @@ def check_class_count(count: int) -> None:
 def choose_classes(found: Array, given: Any) -> Array:
     """The model's classes, from the labels that occur and any `classes=`."""
     if given is not None:
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise TypeError(f"classes must list the labels, not {given!r}")
         labels = read_labels(given if hasattr(given, "__array__") else list(given), None)
         if labels.codes.dtype.kind == "f" or not 2 <= len(labels.values) == len(labels.codes):
             raise ValueError(f"classes must list two or more different labels, not {given!r}")

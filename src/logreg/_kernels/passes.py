@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from .._losses import exp_nonpositive
 from .._types import Array, Floats, Indices
 from .elementary import binary_terms
-from .jit import inner_loop, kernel, unsigned
+from .jit import formula, inner_loop, kernel, unsigned
 from .storage import Storage, add_scores, add_weighted_rows
 
 
@@ -57,6 +58,50 @@ def binary_pass(
         gradient[0] += residual
         add_weighted_rows(X, first, count, scores, gradient[1:])
     return total
+
+
+@kernel
+def softmax_pass(scores: Floats, y: Array, weight: Floats, probabilities: Floats) -> float:
+    """`Multinomial.terms` in one sweep: turn K × m scores into weighted residuals, and return the summed loss."""
+    tile, total = 256, 0.0
+    highest, rivals, own_scores, own_odds = np.empty(tile), np.empty(tile), np.empty(tile), np.empty(tile)
+    for first in range(0, len(y), tile):
+        count, at = unsigned(min(tile, len(y) - first)), unsigned(first)
+        for i in range(count):
+            own_scores[i] = highest[i] = scores[y[at + i], at + i]
+            rivals[i] = 0.0
+        for c in range(len(scores)):
+            for i in range(count):
+                highest[i] = scores[c, at + i] if not scores[c, at + i] <= highest[i] else highest[i]
+        for i in range(count):
+            scores[y[at + i], at + i] = -np.inf
+        for c in range(len(scores)):
+            for i in range(count):
+                scores[c, at + i] = exp_nonpositive(scores[c, at + i] - highest[i])
+                rivals[i] += scores[c, at + i]
+        for i in range(count):
+            own_scores[i] -= highest[i]
+            own_odds[i] = exp_nonpositive(own_scores[i])
+        shares = highest
+        for i in range(count):
+            loss = np.log1p(rivals[i] + _less_one(own_odds[i])) - own_scores[i]
+            total += loss * weight[at + i] if len(weight) else loss
+            shares[i] = 1.0 / (rivals[i] + own_odds[i])
+        for c in range(len(probabilities)):
+            for i in range(count):
+                probabilities[c, at + i] = (own_odds[i] if c == y[at + i] else scores[c, at + i]) * shares[i]
+        for i in range(count):
+            scores[y[at + i], at + i] = -rivals[i]
+            shares[i] *= weight[at + i] if len(weight) else 1.0
+        for c in range(len(scores)):
+            for i in range(count):
+                scores[c, at + i] *= shares[i]
+    return total
+
+
+@formula
+def _less_one(value: float) -> float:
+    return value - 1.0
 
 
 @kernel

@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 from .._types import Array, Floats
-from .jit import for_storage, inner_loop, prefetch, unsigned
+from .jit import for_storage, inner_loop, unsigned
 
 
 class RowMajor(NamedTuple):
@@ -74,18 +74,13 @@ def _dot_lines(values: Array, start: int, stride: int, lines: int, length: int, 
 
 
 @inner_loop
-def _sum_lines(
-    values: Array, start: int, stride: int, lines: int, length: int, weights: Floats, out: Floats, ahead: int
-) -> None:
+def _sum_lines(values: Array, start: int, stride: int, lines: int, length: int, weights: Floats, out: Floats) -> None:
     for line in range(0, lines, 4):
         a, b, c, d = _four_lines(start, stride, line, lines - 1)
         weight_a = weights[unsigned(line)]
         weight_b = weights[unsigned(line + 1)] if line + 1 < lines else 0.0
         weight_c = weights[unsigned(line + 2)] if line + 2 < lines else 0.0
         weight_d = weights[unsigned(line + 3)] if line + 3 < lines else 0.0
-        if ahead:
-            for j in range(0, 4 * length, 64 // values.itemsize):
-                prefetch(values, start + line * stride + ahead + j)
         for j in range(unsigned(length)):
             out[j] += (
                 weight_a * values[a + j]
@@ -102,13 +97,12 @@ def _row_major_scores(X: RowMajor, first: int, count: int, coef: Floats, scores:
 
 @for_storage(add_weighted_rows, RowMajor)
 def _row_major_sum(X: RowMajor, first: int, count: int, weights: Floats, total: Floats) -> None:
-    # These rows are in the cache already, so the memory bus is free to fetch the next ones.
-    _sum_lines(X.values, first * X.stride, X.stride, count, len(total), weights, total, count * X.stride)
+    _sum_lines(X.values, first * X.stride, X.stride, count, len(total), weights, total)
 
 
 @for_storage(add_scores, ColumnMajor)
 def _column_major_scores(X: ColumnMajor, first: int, count: int, coef: Floats, scores: Floats) -> None:
-    _sum_lines(X.values, first, X.stride, len(coef), count, coef, scores, 0)
+    _sum_lines(X.values, first, X.stride, len(coef), count, coef, scores)
 
 
 @for_storage(add_weighted_rows, ColumnMajor)

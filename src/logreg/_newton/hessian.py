@@ -14,9 +14,7 @@ from .curvature import Estimator, Full
 from .factor import Basis, Factor
 from .schedule import Rung, Schedule
 from .steps import LassoStep, SmoothStep
-
-# Curvature changes by at most a factor e^d when no score changes by more than d.
-_STEADY_SCORES = 0.5
+from .stopping import STEADY_SCORES, WELL_CONDITIONED
 
 
 class Hessian:
@@ -66,7 +64,7 @@ class Hessian:
         if self._checked and not (self.exact and self._sound):
             # Single precision steers well above 2e-6, but its rounding can pass for more than that.
             single = 2e-6 if self._sound or self._examined or penalty else 1e-4
-            if self.factor.weakest() > (1e-7 if self.exact or objective.dataset.sparse else single):
+            if self.factor.weakest() > (WELL_CONDITIONED if self.exact or objective.dataset.sparse else single):
                 self._sound = True
             elif self._mend(penalty is not None):
                 self.update(self.theta)
@@ -100,7 +98,7 @@ class Hessian:
         if not exists and self.factor is not None and self.factor.weakest() < 1e-12:
             return False
         drift = theta - self.theta
-        limit = _STEADY_SCORES * (3 if exists else 1) / min(2, len(theta))
+        limit = STEADY_SCORES * (3 if exists else 1) / min(2, len(theta))
         longest_row = self.collected[2]
         if longest_row * math.sqrt(np.vdot(drift, drift)) <= limit:
             return True

@@ -27,8 +27,7 @@ def draw_sample(problem: Problem) -> InMemory | None:
     shares = np.ones(2) if problem.proportions else problem.class_totals / problem.weight
     sample = data.sample(np.clip(shares * (3 * len(shares) * stride), 1, stride).astype(np.intp))
     # A few rows may hold most of the weight, and then a sample says nothing.
-    assert sample.rows.weight is not None
-    return sample if 0.5 < sample.rows.weight.sum() / problem.weight < 2 else None
+    return sample if 0.5 < sample.rows.total_weight() / problem.weight < 2 else None
 
 
 def steer(search: Search, sample: InMemory, problem: Problem, columns: Columns, penalty: Penalty) -> None:

@@ -15,7 +15,7 @@ from .hessian import Hessian
 from .line import line_search
 from .schedule import Rung
 from .steps import new_memory, remember
-from .stopping import Goal, Progress
+from .stopping import Goal, Progress, first_length
 
 
 class _Verdict(Enum):
@@ -130,8 +130,7 @@ class Search:
             room = math.inf if self._exists else 2 + math.log(max(decrement / self.goal.vanishing, 1.0))
             return min(progress.stretch, room)
         if first and hessian.full and not np.count_nonzero(self.theta[:, 1:]):
-            # From the intercept alone, this length would be exact for normally distributed classes.
-            return 1 / (1 - min(0.6, decrement / (hessian.objective.weight * max(1, len(self.theta) - 1))))
+            return first_length(decrement, hessian.objective.weight * max(1, len(self.theta) - 1))
         return 1.0
 
     def _judge(self, penalty: Penalty, slope: Floats, step: Floats, progress: Progress, cost: float) -> _Verdict:

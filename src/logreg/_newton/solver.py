@@ -17,6 +17,7 @@ from .._types import Floats, Indices
 from .collinearity import examine
 from .curvature import Full
 from .firth import FirthObjective
+from .plain import MOST_STEPS, plain_newton
 from .sampling import draw_sample, steer
 from .schedule import Rung, ladder
 from .search import Search
@@ -81,6 +82,11 @@ class Solver:
             self._fallback, self.theta = self.theta, self.objective.start_from(self.task.start)
             if penalty.l1 is None and len(self.theta) > 1:
                 self.theta -= self.theta.mean(axis=0)
+        elif self._search is None and not settings.l1 and spared is None and self.max_iter > MOST_STEPS:
+            self.theta, loss = plain_newton(self.objective, self.theta, penalty.l2, self.goal, self._reporter())
+            if loss is not None:
+                theta = self.objective.scaling.raw_theta(self.theta)
+                return Outcome(theta, loss, penalty.value(self.theta), Status.CONVERGED)
         if settings.l1 and not settings.absent:
             status, search = self._solve_lasso(penalty)
         else:

@@ -14,6 +14,15 @@ from .._types import Floats
 
 DEFAULT_TOL = 1e-3
 MACHINE_TOL = 1e-12
+# Curvature changes by at most a factor e^d when no score changes by more than d.
+STEADY_SCORES = 0.5
+# The least eigenvalue, on a unit diagonal, at which a Hessian needs no basis.
+WELL_CONDITIONED = 1e-7
+
+
+def first_length(decrement: float, weight: float) -> float:
+    """From the intercept alone, this multiple of Newton's step is exact for normally distributed classes."""
+    return 1 / (1 - min(0.6, decrement / weight))
 
 
 class Progress:

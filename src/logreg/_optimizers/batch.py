@@ -63,6 +63,8 @@ class BatchGD(Optimizer):
         start = objective.evaluate_first(
             objective.start_from(np.zeros(problem.shape) if task.start is None else task.start)
         )
+        if self.alpha is None and task.start is not None and start.loss > 1e3 * problem.weight:
+            start = objective.evaluate(0 * start.theta)  # so far out, the gradient says nothing of the way back
         descend = self._tuned_steps if self.alpha is None else self._fixed_steps
         settled = self._stopping_rule(objective.scaling, standard, penalty, problem.weight)
         point, status = descend(objective, penalty, start, problem.weight, settled, monitor)
@@ -76,6 +78,9 @@ class BatchGD(Optimizer):
         return outcome
 
     def _stopping_rule(self, own: Scaling, standard: Scaling, penalty: Penalty, weight: float) -> Settled:
+        # Scores lose as many digits as a column's mean has over its spread.
+        rounding = 1e-15 * weight * np.abs(standard.centre * standard.inverse).max()
+
         def settled(theta: Floats, slope: Floats, cost: float) -> bool:
             if self.tol == 0:
                 return False
@@ -83,7 +88,7 @@ class BatchGD(Optimizer):
             if self.tol is not None:
                 return bool(np.abs(own.raw_gradient(slope)).max() <= self.tol * weight)
             slope = slope if own is standard else standard.standard_gradient(slope)
-            return bool(np.abs(slope).max() <= _SLOPE_BESIDE_COST * max(cost, 1e-6 * weight))
+            return bool(np.abs(slope).max() <= _SLOPE_BESIDE_COST * np.clip(cost, 1e-6 * weight, weight) + rounding)
 
         return settled
 

@@ -21,6 +21,8 @@ from .._types import Floats, Indices
 # Segments are short enough for Ctrl-C, and give the history its points and the average its terms.
 _SEGMENT_ENTRIES = 2**22
 _SEGMENTS = 50
+_FIRST_STEP = 4.0
+_PATIENCE = 30.0
 _WATCHED_ROWS = 1000
 _NO_OFFSET = frozen(np.empty((0, 0)))
 
@@ -40,6 +42,8 @@ class Run:
     mean_weight: float = 1.0
     row_length: float = 1.0
     """The mean squared length of a standardised row."""
+    unevenness: float = 1.0
+    """How many rows it takes to say as much as one row would if the weights were equal."""
     unaveraged: int = 0
 
     @property
@@ -51,8 +55,8 @@ class Run:
 
     def tuned_steps(self, count: int) -> Floats:
         """Long at first, then falling as 1/√t. Averaging removes the noise that such steps leave."""
-        visits = np.arange(self.done, self.done + count) / (30 * self.row_length)
-        return 4 / (self.row_length * self.mean_weight) / np.sqrt(1 + visits)
+        visits = np.arange(self.done, self.done + count) / (_PATIENCE * (self.row_length + 4) * self.unevenness)
+        return _FIRST_STEP / ((self.row_length + 4) * self.mean_weight * self.unevenness) / np.sqrt(1 + visits)
 
     def advance(self, rows: Rows, order: Indices, steps: Floats) -> None:
         """`rows` must be ready: see `for_sweeping`."""
@@ -93,7 +97,11 @@ def segment_length(task: Task, n_visits: int) -> int:
 def _stored_weight(rows: Rows) -> Floats:
     if isinstance(rows.X, Sparse):
         return rows.X.stored_weight(rows.weight)
-    return np.full(rows.X.shape[1], rows.weighted(np.ones(len(rows.y))).sum())
+    return np.full(rows.X.shape[1], rows.total_weight())
+
+
+def _squared_weight(rows: Rows) -> float:
+    return len(rows.y) if rows.weight is None else float(rows.weight @ rows.weight)
 
 
 def begin(task: Task, tuned: bool) -> tuple[Run, OnlineState | None]:
@@ -130,8 +138,9 @@ def begin(task: Task, tuned: bool) -> tuple[Run, OnlineState | None]:
         state = state._replace(base=zeros)
     length = 1 + float(mean_square @ scaling.inverse[1:] ** 2)
     mean_weight = weight / (state.n_rows + data.n_rows)
+    unevenness = data.total(_squared_weight) * data.n_rows / problem.weight**2
     start = state.base if state.base.any() else None
-    return Run(rule, scaling, start, iterate, average, state.n_rows, mean_weight, length), state
+    return Run(rule, scaling, start, iterate, average, state.n_rows, mean_weight, length, unevenness), state
 
 
 def _vectors(scaling: Scaling) -> tuple[Floats, Floats]:
@@ -144,7 +153,7 @@ def reporter(task: Task, monitor: Monitor) -> Callable[[int, Floats], None]:
     data = objective.dataset
     stride = data.n_rows // _WATCHED_ROWS
     sample: Any = data if stride < 2 and isinstance(data, InMemory) else data.sample(np.full(2, max(stride, 1) | 1))
-    weight = float(sample.rows.weighted(np.ones(sample.n_rows)).sum()) or 1.0
+    weight = sample.rows.total_weight() or 1.0
     objective = replace(objective, dataset=sample)
     strength = task.penalty.l2 / (2 * (task.weight_seen + task.problem.weight))
 
