@@ -218,5 +218,5 @@ def _score_fold(
     held_out = replace(fold, dataset=InMemory(rows.take(test), data.workers))
     with held_out.working():
         objective = raw_objective(held_out)
-        losses = [objective.evaluate(np.atleast_2d(model.theta)).loss / test_weight for model in fitted.models]
+        losses = [objective.loss_at(np.atleast_2d(model.theta)) / test_weight for model in fitted.models]
     return losses, absent, concerns

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ._data.blocks import COMPILED_WORK, Dense
+from ._data.blocks import COMPILED_WORK
 from ._inputs.arrays import as_numbers, as_theta, check_finite_theta, check_number, is_lazy
 from ._inputs.reading import Data, Reading
-from ._losses import BINARY, COMPILED_EXP_SIZE, logistic
+from ._losses import COMPILED_EXP_SIZE, logistic, loss_of_margins, residual_of_margins
 from ._objective import raw_objective
-from ._problem import prepare
+from ._problem import NotFiniteError, Problem, prepare
 from ._types import Floats
 
 _SHARE_OF_A_FIT = 0.5
+_SIGNS = np.array([1.0, -1.0])
 
 
 def sigmoid(z: Any) -> Any:
@@ -36,58 +37,64 @@ def sigmoid(z: Any) -> Any:
     return out
 
 
+@np.errstate(all="ignore")
 def cost(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> float:
     """J(θ): the mean log-loss plus l2/(2m) times the squares of all coefficients but the intercept.
 
     >>> round(cost([0.0, 0.0], [[1.0], [2.0]], [0, 1]), 4)
     0.6931
     """
-    return _cost_and_gradient(theta, X, y, l2, sample_weight, offset)[0]
+    rows, l2 = as_theta(theta), check_number(l2, "l2")
+    margins = _plain_margins(rows, X, y) if sample_weight is None and offset is None else None
+    if margins is not None:
+        loss, weight = float(np.add.reduce(loss_of_margins(margins[0]))), float(len(y))
+    else:
+        problem = _checked(rows, Data(X, y, sample_weight, offset))
+        with problem.working():
+            loss, weight = raw_objective(problem).loss_at(rows), problem.weight
+            if not loss < math.inf:
+                raise NotFiniteError
+    return (loss + l2 / 2 * float(np.vdot(rows[:, 1:], rows[:, 1:])) if l2 else loss) / weight
 
 
+@np.errstate(all="ignore")
 def gradient(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> Floats:
     """∇J(θ), shaped as `theta`.
 
     >>> gradient([0.0, 0.0], [[1.0], [2.0]], [0, 1])
     array([ 0.  , -0.25])
     """
-    return _cost_and_gradient(theta, X, y, l2, sample_weight, offset)[1]
-
-
-@np.errstate(all="ignore")
-def _cost_and_gradient(theta: Any, X: Any, y: Any, l2: float, sample_weight: Any, offset: Any) -> tuple[float, Floats]:
-    rows = as_theta(theta)
-    l2 = check_number(l2, "l2")
-    loss = math.nan
-    if sample_weight is None and offset is None and _plain_and_small(rows, X, y):
-        loss, slope, _ = Dense(X).loss_and_gradient(BINARY, rows, y, None, None, False)
-        weight = float(len(y))
-    if not math.isfinite(loss):
-        loss, slope, weight = _checked_sums(rows, Data(X, y, sample_weight, offset))
+    rows, l2 = as_theta(theta), check_number(l2, "l2")
+    margins = _plain_margins(rows, X, y) if sample_weight is None and offset is None else None
+    if margins is not None:
+        residuals, slope, weight = residual_of_margins(*margins), np.empty(rows.shape), float(len(y))
+        slope[0, 0], slope[0, 1:] = np.add.reduce(residuals), residuals.dot(X)
+    else:
+        problem = _checked(rows, Data(X, y, sample_weight, offset))
+        with problem.working():
+            slope, weight = raw_objective(problem).evaluate_first(rows).gradient, problem.weight
     if l2:
-        coef = rows[:, 1:]
-        loss += l2 / 2 * float(np.vdot(coef, coef))
-        slope[:, 1:] += l2 * coef
+        slope[:, 1:] += l2 * rows[:, 1:]
     slope /= weight
-    return loss / weight, slope.reshape(np.shape(theta))
+    return slope.reshape(theta.shape if type(theta) is np.ndarray else np.shape(theta))
 
 
-def _plain_and_small(theta: Floats, X: Any, y: Any) -> bool:
-    """Whether the arguments need no reading. These functions are called in users' own loops."""
-    return (
-        type(X) is type(y) is np.ndarray
-        and 0 < y.size < COMPILED_WORK // (15 + theta.size)
-        and y.ndim == len(theta) == 1
-        and X.shape == (len(y), theta.size - 1)
-        and X.dtype.kind in "fiub"
-        and y.dtype.kind in "fiub"
-        and np.count_nonzero(y) == np.count_nonzero(y == 1)
-    )
+def _plain_margins(theta: Floats, X: Any, y: Any) -> tuple[Floats, Floats] | None:
+    """If the arguments are small, sound arrays with 0/1 labels: the scores for the wrong class, and their signs.
+
+    These functions are called in users' own loops, where reading the arguments would take most of the time.
+    """
+    if not (type(X) is type(y) is np.ndarray and X.dtype.kind in "fiub" and y.dtype.kind in "fiub"):
+        return None
+    if not (y.ndim == len(theta) == 1 and X.shape == (len(y), theta.size - 1) and 0 < len(y) * (15 + theta.size) < COMPILED_WORK):
+        return None
+    events = y == 1
+    signs = _SIGNS.take(events)
+    against = (X.dot(theta[0, 1:]) + theta[0, 0]) * signs
+    sound = np.count_nonzero(y) == np.count_nonzero(events) and against.dot(against) < math.inf
+    return (against, signs) if sound else None
 
 
-def _checked_sums(theta: Floats, data: Data) -> tuple[float, Floats, float]:
+def _checked(theta: Floats, data: Data) -> Problem:
     check_finite_theta(theta)
-    problem = prepare(data, Reading(theta_shape=theta.shape, products_only=True, repeats=_SHARE_OF_A_FIT))
-    with problem.working():
-        point = raw_objective(problem).evaluate_first(theta)
-    return point.loss, point.gradient, problem.weight
+    return prepare(data, Reading(theta_shape=theta.shape, products_only=True, repeats=_SHARE_OF_A_FIT))

@@ -11,7 +11,7 @@ import numpy as np
 from ._types import Floats, Indices
 
 _MOST_POINTS = 1024
-_MOST_NUMBERS = 2**20
+_MOST_NUMBERS = 2**17
 _QUIET_SECONDS = 2.0
 
 

@@ -41,6 +41,15 @@ def binary_terms(z: Any, y: Any) -> tuple[Any, Any, Any]:
     return miss * z + log1p_unit(odds), miss - np.copysign(rarer, z + 0.0), rarer * likelier
 
 
+def loss_of_margins(against: Floats) -> Floats:
+    """With the next, `binary_terms` for 0/1 labels in the fewest NumPy calls. `against` is z·(1 − 2y)."""
+    return np.logaddexp(0.0, against)
+
+
+def residual_of_margins(against: Floats, signs: Floats) -> Floats:
+    return signs / (np.exp(-against) + 1.0)
+
+
 @dataclass(frozen=True)
 class Binary:
     """Two classes, one score. `y` is the share of events in the row."""

@@ -62,6 +62,9 @@ class Objective:
             gradient[:, self.pinned] = 0.0
         return Point(theta, loss, gradient, collected)
 
+    def loss_at(self, theta: Floats) -> float:
+        return self.dataset.total(_loss, self.loss, self.applied.raw_theta(theta), width=len(theta))
+
     def evaluate_first(self, theta: Floats, probe: Probe | None = None) -> Point:
         """A fit's first pass doubles as its check for NaN and infinity."""
         point = self.evaluate(theta, probe)
@@ -99,6 +102,10 @@ class Objective:
 def _evaluate(rows: Rows, loss: Loss, theta: Floats, probe: Probe | None) -> tuple[float, Floats, Any]:
     total, gradient, fitted = rows.X.loss_and_gradient(loss, theta, rows.y, rows.weight, rows.offset, probe is not None)
     return total, gradient, None if probe is None else probe.collect(rows, loss, fitted)
+
+
+def _loss(rows: Rows, loss: Loss, theta: Floats) -> float:
+    return rows.X.loss(loss, theta, rows.y, rows.weight, rows.offset)
 
 
 def _largest_change(rows: Rows, theta_and_move: Floats) -> Largest:

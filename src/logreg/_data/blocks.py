@@ -63,6 +63,9 @@ class Block(ABC):
             residuals *= weight
         return float(np.add.reduce(losses, None)), self.weighted_sum(residuals), state
 
+    def loss(self, loss: Loss, theta: Floats, y: Array, weight: Floats | None, offset: Floats | None) -> float:
+        return self.loss_and_gradient(loss, theta, y, weight, offset, False)[0]
+
     @abstractmethod
     def head(self, count: int) -> Floats:
         """The first few rows as a dense array."""
@@ -128,9 +131,6 @@ class Standardised(Dense):
 
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
         columns = self.columns if rows is None else self.columns[:, rows]
-        # For few columns a general product beats the symmetric one, which does half the arithmetic.
-        if len(columns) <= 24:
-            return (columns * weights).dot(columns.T)
         weighted = columns * np.sqrt(weights)
         return weighted.dot(weighted.T)
 
@@ -222,7 +222,7 @@ class Sparse(Block):
 
 
 # Below this much work, a fit is over before the compiler would have loaded.
-COMPILED_WORK = 400_000
+COMPILED_WORK = 200_000
 
 
 def block_of(matrix: Any, *, repeats: float = 1.0) -> Block:

@@ -63,6 +63,12 @@ class Compiled(Block):
         total = passes.binary_pass(self.storage, self.tile, frozen(theta[0]), *rows, gradient[0], variances[0])
         return total, gradient, variances
 
+    def loss(self, loss: Loss, theta: Floats, y: Array, weight: Floats | None, offset: Floats | None) -> float:
+        if len(theta) > 1:
+            return super().loss(loss, theta, y, weight, offset)
+        rows, unwanted = (frozen(y), optional(weight), optional(offset)), np.empty(0)
+        return passes.binary_pass(self.storage, self.tile, frozen(theta[0]), *rows, unwanted, unwanted)
+
     def norms(self, scaling: Scaling) -> Floats:
         # A sparse row's absent entries are not visited: count every column as absent too.
         absent = np.square(scaling.centre * scaling.inverse).sum() if self.sparse else 0.0

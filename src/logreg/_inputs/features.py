@@ -35,7 +35,7 @@ def _learn(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[
     names = tuple(map(str, frame.columns))
     if len(set(names)) < len(names):
         raise ValueError("X has duplicate column names")
-    matrix = frames.numeric_matrix(frame) if names else np.empty((len(frame), 0))
+    matrix = frames.numeric_matrix(frame.to_native()) if names else np.empty((len(frame), 0))
     if matrix is not None:
         schema = Schema(len(names), names, fills=column_medians(matrix) if impute else None)
         return _with_fills(matrix, schema), schema
@@ -48,6 +48,9 @@ def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = ""
     if frames.is_frame_or_series(X) and not frames.is_frame(X):
         X = _read_series(X, schema)
     if frames.is_frame(X):
+        as_fitted = not schema.levels and frames.eager_columns(X) == schema.columns
+        if as_fitted and (matrix := frames.numeric_matrix(X)) is not None:
+            return _with_fills(matrix, schema)
         frame = frames.as_frame(X)
         if schema.columns is not None:
             return _read_frame(frame, schema, unseen, place)
@@ -93,7 +96,7 @@ def _read_frame(frame: Any, schema: Schema, unseen: str, place: str) -> Any:
         keys = frames.column_keys(frame, names)
         positions = {key: index for index, key in enumerate(frame.columns)}
         chosen = frame if keys == frame.columns else frame[:, [positions[key] for key in keys]]
-        matrix = frames.numeric_matrix(chosen)
+        matrix = frames.numeric_matrix(chosen.to_native())
         if matrix is not None:
             return _with_fills(matrix, schema)
     return frames.encode(frames.read_columns(frame, names), schema, unseen, place)

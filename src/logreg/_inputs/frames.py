@@ -60,13 +60,22 @@ def as_frame(value: Any, name: str = "X") -> Any:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def numeric_matrix(frame: Any) -> Array | None:
-    """The whole frame as one array, often without a copy, if it holds only plain numbers."""
-    native = frame.to_native()
-    types = set(native.dtypes) if hasattr(native, "dtypes") else set()
-    plain = all(t.kind in "fiu" if isinstance(t, np.dtype) else str(t)[:3] in ("Flo", "Int", "UIn") for t in types)
-    if not types or not plain:
+def eager_columns(native: Any) -> tuple[Any, ...]:
+    """The column names of a pandas or Polars frame, without the cost of wrapping it; else nothing."""
+    if not hasattr(type(native), "to_numpy"):
+        return ()
+    return tuple(native.columns.tolist() if hasattr(type(native), "iloc") else native.columns)
+
+
+def numeric_matrix(native: Any) -> Array | None:
+    """A pandas or Polars frame as one array, often without a copy, if it holds only plain numbers."""
+    if not hasattr(type(native), "to_numpy") or not native.shape[1]:
         return None
+    # For a few rows, converting is quicker than asking for the types.
+    if len(native) > 100 or not hasattr(native, "iloc"):
+        for kind in set(native.dtypes):
+            if not (kind.kind in "fiu" if isinstance(kind, np.dtype) else str(kind)[:3] in ("Flo", "Int", "UIn")):
+                return None
     matrix: Array = native.to_numpy()
     return matrix if matrix.dtype.kind in "fiu" else None
 

@@ -13,7 +13,7 @@ from numba.extending import intrinsic, overload, register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Full fastmath would assume that no value is NaN, and a NaN in X must reach the result.
-EXACT_ORDER = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+EXACT_ORDER = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True, "_nrt": False}
 ANY_ORDER = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
 _NO_REFERENCE_COUNTS = {**ANY_ORDER, "_nrt": False}
 

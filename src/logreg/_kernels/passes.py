@@ -55,8 +55,9 @@ def binary_pass(
             loss += losses[i]
             residual += scores[i]
         total += loss
-        gradient[0] += residual
-        add_weighted_rows(X, first, count, scores, gradient[1:])
+        if len(gradient):
+            gradient[0] += residual
+            add_weighted_rows(X, first, count, scores, gradient[1:])
     return total
 
 
@@ -111,15 +112,18 @@ def pick_rows(mass: Floats, norms: Floats, wanted: float) -> tuple[Indices, Floa
     Half are drawn in proportion to mass and half to mass × norm, so that the few rows which inform a
     rare column are all kept. The draw is systematic, and so needs no random numbers.
     """
-    plain = far = 0.0
+    # Every row gets a little mass, or a column whose rows are all saturated would vanish.
+    floor = plain = far = 0.0
     for i in range(len(mass)):
-        plain += mass[i]
-        far += mass[i] * norms[i]
+        floor += mass[i] * (0.1 / len(mass))
+    for i in range(len(mass)):
+        plain += mass[i] + floor
+        far += (mass[i] + floor) * norms[i]
     plain, far = wanted / (2 * plain + 1e-300), wanted / (2 * far + 1e-300)
     rows, chances = np.empty(len(mass), np.intp), np.empty(len(mass))
     kept, due = 0, 0.5
     for i in range(len(mass)):
-        chance = min(1.0, mass[i] * (plain + far * norms[i]))
+        chance = min(1.0, (mass[i] + floor) * (plain + far * norms[i]))
         due += chance
         rows[unsigned(kept)], chances[unsigned(kept)] = i, chance
         kept += due >= kept + 1

@@ -76,24 +76,29 @@ class Factor:
     def __init__(self, hessian: Floats, l2: Floats | None, free: Mask | None, basis: Basis | None, k: int) -> None:
         self.basis = basis
         self.shape = (k, len(hessian) // k)
-        if k > 1 or l2 is not None:
+        usable = None if free is None else np.tile(free, (k, 1))
+        # Moving all classes together changes no probability. Without a penalty, the largest class stays put.
+        if l2 is not None:
             hessian = hessian.copy()
-            self._complete(hessian, l2)
-        self.kept = None if free is None else np.flatnonzero(np.tile(free, k))
+            self._penalise(hessian, l2)
+        elif k > 1:
+            usable = np.ones(self.shape, bool) if usable is None else usable
+            usable[hessian.diagonal()[:: self.shape[1]].argmax()] = False
+        self.kept = None if usable is None else np.flatnonzero(usable)
         if self.kept is not None:
             hessian = hessian[np.ix_(self.kept, self.kept)]
         self.diagonal = hessian.diagonal().copy()
         self.lower = cholesky(hessian)
 
-    def _complete(self, hessian: Floats, l2: Floats | None) -> None:
+    def _penalise(self, hessian: Floats, l2: Floats) -> None:
         k, width = self.shape
         if k > 1:
-            # Moving all classes together changes nothing, and no gradient points that way: any curvature serves.
+            # The classes' rows sum to 0 and no gradient points away from that, so any curvature there serves.
             common = hessian.diagonal().reshape(k, width).mean(axis=0) / k
             hessian.reshape(k, width, k, width)[:, np.arange(width), :, np.arange(width)] += common[:, None, None]
-        if l2 is not None and self.basis is None:
+        if self.basis is None:
             hessian.ravel()[:: len(hessian) + 1] += l2 if k == 1 else np.tile(l2, k)
-        elif l2 is not None and self.basis is not None:
+        else:
             ridge = self.basis.contract(self.basis.contract(np.diag(l2)).T)
             hessian.reshape(k, width, k, width)[np.arange(k), :, np.arange(k)] += ridge
 

@@ -29,6 +29,7 @@ def plain_newton(
     if not isinstance(X, Standardised):
         return theta, None
     ridge, best, previous_cost, previous = np.diag(l2), theta, math.inf, 0.0
+    hessian = lower = ridge
     for _ in range(MOST_STEPS):
         loss, gradient, variances = X.loss_and_gradient(BINARY, theta, y, weight, offset, True)
         pull = l2 * theta[0]
@@ -37,18 +38,24 @@ def plain_newton(
             break
         best, slope = theta, gradient[0] + pull
         report(theta, cost)
-        hessian = X.gram(variances[0] if weight is None else variances[0] * weight, objective.applied) + ridge
-        lower, step, failed = lapack.dposv(hessian, slope, 1)
-        if failed:
-            break
-        decrement = float(step.dot(slope))
-        # Each step squares the error, so the next will shrink it by the square of the last one's factor.
-        if 0 <= decrement**3 * 16 <= goal.decrement(cost) * previous**2 or decrement <= goal.decrement(cost):
+        allowed, done = goal.decrement(cost) / 16, False
+        if 0 < previous < 1e-3:  # the last Hessian would shrink the error as it just has, which may be enough
+            step = lapack.dpotrs(lower, slope, 1)[0]
+            decrement = float(step.dot(slope))
+            done = 0 <= decrement * decrement <= allowed * previous
+        if not done:
+            hessian = X.gram(variances[0] if weight is None else variances[0] * weight, objective.applied) + ridge
+            lower, step, failed = lapack.dposv(hessian, slope, 1)
+            decrement = float(step.dot(slope))
+            if failed or not decrement >= 0:
+                break
+            done = decrement < previous and decrement * (decrement / previous) ** 2 <= allowed  # a new one squares that factor
+        if done:
             weakest = lapack.dpocon(lower / np.sqrt(hessian.diagonal())[:, None], 1.0, "L")[0]
             if weakest < WELL_CONDITIONED or np.abs(X.scores(step[None])).max() > STEADY_SCORES / 100:
                 break
-            theta = theta - step
-            return theta, loss - float(step.dot(gradient[0])) + (decrement - float((step * l2).dot(step))) / 2
+            curvature = decrement - float((step * l2).dot(step))
+            return theta - step, loss - float(step.dot(gradient[0])) + curvature / 2
         cold = not (previous or np.count_nonzero(theta[0, 1:]))
         theta = theta - (step * first_length(decrement, objective.weight) if cold else step)
         previous_cost, previous = cost, decrement

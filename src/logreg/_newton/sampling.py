@@ -49,7 +49,7 @@ def steer(search: Search, sample: InMemory, problem: Problem, columns: Columns, 
     if isinstance(first, Full) and all_seen and rough.hessian.full and collected[3] < 0.1 * collected[0]:
         price = share * (1 + rough.hessian.schedule.rungs[0].price * 2)
         rungs.insert(
-            0, Rung(replace(first, share=1.0), price, 1.3 * math.sqrt(search.theta.size / sample.n_rows), sample)
+            0, Rung(replace(first, share=1.0), price, 1.8 * math.sqrt(search.theta.size / sample.n_rows), sample)
         )
     elif isinstance(first, Kronecker) and all_seen:
         rungs[0] = Rung(replace(first, share=1.0), 2 * share, rungs[0].contraction, sample)

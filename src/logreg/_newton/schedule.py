@@ -115,6 +115,8 @@ class Schedule:
                 return self.climb()
         if self.moved > (0.3 if exists else 0.1):
             return True
+        if sample and observed <= max(0.3, 3 * expected):
+            return False  # the same rows would give the same noise
         if observed > max(0.3, 3 * expected):
             self._disappointments += 1
             if self._disappointments > (0 if sample else 4 + price):

@@ -74,6 +74,7 @@ class Search:
             to_go = math.sqrt(decrement / goal.allowed(cost, hessian.full))
             estimate = schedule.wants_estimate(travel, progress.contraction, to_go, self._exists)
             estimate = estimate or verdict is _Verdict.ESTIMATE_AGAIN or progress.in_tail or self._approximate
+            estimate = estimate or (progress.slow and (not self._exists or schedule.rungs[0].price < 3))
             probe = hessian.probe() if estimate else None
             found = line_search(hessian.objective, self._penalty, point, cost, step, decrement, length, probe)
             if found is None:
@@ -144,7 +145,10 @@ class Search:
                 return _Verdict.ESTIMATE_AGAIN
             return _Verdict.DONE if goal.certified(penalty, theta, slope, cost, hessian.diagonal) else _Verdict.GO_ON
         close = goal.reached(progress, cost, hessian.exact)
-        suspicious = progress.decrement <= goal.vanishing and not self._exists
+        vanished = progress.decrement <= goal.vanishing
+        # Rounding can hold the decrement up before it vanishes.
+        stuck = progress.idle % 8 == 4 and progress.decrement <= 1e5 * goal.vanishing
+        suspicious = (vanished or stuck) and not self._exists
         if not (close or suspicious):
             return _Verdict.GO_ON
         if hessian.holds_at(theta + step, self._exists):
@@ -153,7 +157,7 @@ class Search:
             from .separation import find_separation
 
             self.separation = find_separation(hessian.objective, theta, step, hessian.basis)
-            self._exists = self.separation is None
+            self._exists = vanished and self.separation is None
         return _Verdict.DONE if self.separation else _Verdict.ESTIMATE_AGAIN
 
     def _take_last_step(self, point: Point, step: Floats, decrement: float, penalty: Penalty) -> None:

@@ -22,7 +22,7 @@ Memory: TypeAlias = deque[Pair]
 
 
 def new_memory(size: int) -> Memory:
-    return deque(maxlen=max(5, min(20, 10_000_000 // size)))
+    return deque(maxlen=max(5, min(20, 60_000 // size), min(12, 10_000_000 // size)))
 
 
 def remember(memory: Memory, move: Floats, change: Floats) -> None:

@@ -33,20 +33,25 @@ class Progress:
         self.contraction = 1.0
         """By what factor the last steps shrank the error, on average; 1 if that is not known."""
         self.in_tail = False
-        self.stretch = 2.0
+        self.slow = False
+        """Whether the search may be in the tail. Only fresh Hessians can tell."""
+        self.stretch = 4.0
         """How many Newton steps to take at once in the tail."""
         self.idle = 0
         """Steps since the decrement was last at a new low."""
         self._recent: list[float] = []
         self._lowest = self._cost = math.inf
         self._unchanged = 0
+        self._was_fresh = False
 
     def record(self, decrement: float, cost: float, full: bool, fresh: bool) -> None:
         recent = self._recent
         window = min(len(recent), 1 if full else 8)
         self.contraction = (decrement / recent[-window]) ** (0.5 / window) if window and recent[-window] else 1.0
         # Far out on the loss's exponential tail, each Newton step gains only a factor e.
-        self.in_tail = full and fresh and 0.5 < self.contraction < 0.7
+        self.in_tail = full and fresh and self._was_fresh and 0.5 < self.contraction < 0.7
+        self.slow = full and decrement < 10 and (self.contraction > 0.4 if window else self.slow)
+        self._was_fresh = fresh
         self.idle, self._lowest = (0, decrement) if decrement < self._lowest / 2 else (self.idle + 1, self._lowest)
         self._unchanged, self._cost = (
             (0, cost) if cost < self._cost - 1e-11 * abs(cost) else (self._unchanged + 1, self._cost)
@@ -56,7 +61,7 @@ class Progress:
 
     def stepped(self, tried: float, taken: float, full: bool) -> None:
         if self.in_tail:
-            self.stretch = min(2 * self.stretch, 16.0) if taken == tried else 2.0
+            self.stretch = min(2 * self.stretch, 16.0) if taken == tried else max(2.0, self.stretch / 4)
         if taken != 1 and full:
             self._recent.clear()
 
@@ -89,7 +94,7 @@ class Goal(NamedTuple):
 
     def reached(self, progress: Progress, cost: float, exact: bool) -> bool:
         """With a full Hessian: whether the error will be small enough after one more step, or can fall no more."""
-        if progress.in_tail and progress.decrement > self.vanishing:
+        if progress.slow and progress.idle < 2 and progress.decrement > self.vanishing:
             return False
         left = progress.decrement * min(max(2 * progress.contraction, 0.0 if exact else 0.1), 2.0) ** 2
         return left <= self.decrement(cost) / 4 or (

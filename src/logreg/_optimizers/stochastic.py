@@ -11,7 +11,7 @@ from .._data.compiled import ABSENT, CompiledDense, CompiledSparse, frozen, opti
 from .._data.dataset import InMemory
 from .._data.rows import Rows
 from .._history import Monitor
-from .._kernels.sgd import Rule, sweep
+from .._kernels.sgd import Rule, sweep, sweep_ahead
 from .._objective import measure_columns, null_loss, raw_objective
 from .._scaling import Scaling, Unscaled
 from .._status import Status
@@ -63,7 +63,9 @@ class Run:
         intercepts, coef = self.iterate[:, 0].copy(), self.iterate[:, 1:].copy()
         offset = _NO_OFFSET if rows.offset is None else frozen(rows.offset)
         storage: Any = rows.X.storage  # type: ignore[attr-defined]
-        sweep(storage, frozen(rows.y), optional(rows.weight), offset, order, steps, self.rule, intercepts, coef)
+        long_and_plain = len(order) >= 5000 and len(coef) == 1 and not (self.rule.tuned or rows.X.sparse)
+        loop = sweep_ahead if long_and_plain else sweep
+        loop(storage, frozen(rows.y), optional(rows.weight), offset, order, steps, self.rule, intercepts, coef)
         self.iterate = np.column_stack([intercepts, coef])
         self.done += len(order)
         self.unaveraged += len(order)
@@ -159,7 +161,7 @@ def reporter(task: Task, monitor: Monitor) -> Callable[[int, Floats], None]:
 
     def report(iteration: int, theta: Floats) -> None:
         penalty = strength * float(np.vdot(theta[:, 1:], theta[:, 1:])) if strength else 0.0
-        monitor.report(iteration, theta, objective.evaluate(theta).loss / weight + penalty)
+        monitor.report(iteration, theta, objective.loss_at(theta) / weight + penalty)
 
     return report
 
@@ -170,12 +172,12 @@ def finish(task: Task, run: Run, state: OnlineState | None, alpha: float | None,
     problem, theta = task.problem, run.theta
     objective = raw_objective(problem)
     start = np.zeros(problem.shape) if task.start is None else task.start
-    loss, status = objective.evaluate(theta).loss, Status.COMPLETED
+    loss, status = objective.loss_at(theta), Status.COMPLETED
     if not (loss < np.inf and np.isfinite(theta).all()):
         theta, loss, status, state = start, objective.evaluate_first(start).loss, Status.DIVERGED, None
     elif judged and loss > 2 * null_loss(problem.class_totals) + 0.1 * problem.weight:
         plain = problem.has_offset or not task.intercept
-        if not plain or loss > 2 * objective.evaluate(0 * theta).loss:
+        if not plain or loss > 2 * objective.loss_at(0 * theta):
             status = Status.DIVERGED
     share = problem.weight / (task.weight_seen + problem.weight)
     penalty = share * task.penalty.in_coordinates(objective.scaling.inverse, None).value(theta)
