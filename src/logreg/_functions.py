@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._data.blocks import COMPILED_WORK
+from ._data.blocks import COMPILED_WORK, work_of
 from ._inputs.arrays import as_numbers, as_theta, check_finite_theta, check_number, is_lazy
 from ._inputs.reading import Data, Reading
 from ._losses import COMPILED_EXP_SIZE, logistic, loss_of_margins, residual_of_margins
@@ -86,11 +86,15 @@ def _plain_margins(theta: Floats, X: Any, y: Any) -> tuple[Floats, Floats] | Non
     """
     if not (type(X) is type(y) is np.ndarray and X.dtype.kind in "fiub" and y.dtype.kind in "fiub"):
         return None
-    if not (y.ndim == len(theta) == 1 and X.shape == (len(y), theta.size - 1) and 0 < len(y) * (15 + theta.size) < COMPILED_WORK):
+    if not (
+        y.ndim == len(theta) == 1
+        and X.shape == (len(y), theta.size - 1)
+        and 0 < work_of(len(y), X.size, False) < COMPILED_WORK
+    ):
         return None
     events = y == 1
     signs = _SIGNS.take(events)
-    against = (X.dot(theta[0, 1:]) + theta[0, 0]) * signs
+    against = (X @ theta[0, 1:] + theta[0, 0]) * signs
     sound = np.count_nonzero(y) == np.count_nonzero(events) and against.dot(against) < math.inf
     return (against, signs) if sound else None
 

@@ -72,10 +72,10 @@ class Objective:
             raise NotFiniteError
         return point
 
-    def largest_change(self, theta: Floats, move: Floats) -> float:
-        """Of any score, leaving out the rows that are saturated beyond underflow before and after."""
+    def scores_stay_within(self, theta: Floats, move: Floats, limit: float) -> bool:
+        """Rows that are saturated beyond underflow, before the move and after, do not count."""
         both = self.applied.raw_theta(np.concatenate([theta, move]))
-        return self.dataset.total(_largest_change, both, width=len(theta))
+        return self.dataset.total(_largest_change, both, limit, width=len(theta)) <= limit
 
     def restricted(self, positions: Indices) -> "Objective":
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""
@@ -108,10 +108,10 @@ def _loss(rows: Rows, loss: Loss, theta: Floats) -> float:
     return rows.X.loss(loss, theta, rows.y, rows.weight, rows.offset)
 
 
-def _largest_change(rows: Rows, theta_and_move: Floats) -> Largest:
+def _largest_change(rows: Rows, theta_and_move: Floats, limit: float) -> Largest:
     k = len(theta_and_move) // 2
     changes = rows.counted(rows.X.scores(theta_and_move[k:]))
-    if np.abs(changes).max() > 0.25:
+    if np.abs(changes).max() > limit:
         before = rows.scores(theta_and_move[:k])
         ends = np.array([before, before + changes])
         ends = np.clip(ends if k == 1 else ends - ends.max(axis=1, keepdims=True), -750, 750)

@@ -11,6 +11,7 @@ from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
 from ._inputs.reading import Data, Reading
 from ._model import Model
 from ._newton.solver import Solver
+from ._newton.stopping import DEFAULT_TOL
 from ._optimizers.newton import Newton
 from ._penalty import PenaltySettings, read_factors
 from ._problem import Problem, prepare
@@ -75,9 +76,13 @@ class PathSettings:
         concerns: Concerns = {}
         with problem.working():
             solver = self.optimizer.solver(task)
+            if self.optimizer.tol is None and solver.goal.tol == DEFAULT_TOL:
+                solver.goal = solver.goal._replace(by_cost=bool(unit.l1))
             strengths = self._default_strengths(solver) if self.strengths is None else self._given_strengths()
             penalties = [unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength) for strength in strengths.tolist()]
-            for penalty, (outcome, monitor) in zip(penalties, solver.solve_each(penalties), strict=True):
+            for penalty in penalties:
+                monitor = Monitor(16 * solver.theta.size)  # a short history, as there are many
+                outcome = solver.solve(penalty, monitor)
                 models.append(build_model(replace(task, penalty=penalty), outcome, monitor))
                 concerns = concerns_about(task, outcome, models[-1], []) | concerns
                 bar.iteration += 1
@@ -102,7 +107,9 @@ class PathSettings:
         # Rare sparse columns are tiny, and should not stretch the range.
         smallest = np.median if problem.dataset.sparse else np.max
         if self.l1_ratio:
-            largest = float((np.abs(solver.spared_gradient())[:, counted] / unit.l1[counted]).max()) / self.l1_ratio
+            theta = solver.spared_fit.theta
+            gradient = solver.objective.evaluate_first(theta).gradient
+            largest = float((np.abs(gradient)[:, counted] / unit.l1[counted]).max()) / self.l1_ratio
             largest = max(largest * (1 + 1e-9), 1e-12 * problem.weight / unit.l1[counted].min())
             wide = problem.dataset.n_rows < problem.dataset.n_columns
             ratio = (1e-2 if wide else 1e-4) * min(1.0, 10 * unit.l1[counted].min() / smallest(unit.l1[counted]))

@@ -88,6 +88,11 @@ class Dense(Block):
         by_column = self.values.strides[0] < self.values.strides[1]
         return type(self)(self.values.T[:, rows].T if by_column else self.values[rows])
 
+    def select(self, columns: Indices) -> Self:
+        return (
+            type(self)(self.values.take(columns, axis=1)) if self.values.flags.c_contiguous else super().select(columns)
+        )
+
     def head(self, count: int) -> Floats:
         return np.array(self.values[:count], np.float64)
 
@@ -225,10 +230,15 @@ class Sparse(Block):
 COMPILED_WORK = 200_000
 
 
+def work_of(n_rows: int, entries: int, sparse: bool) -> int:
+    """A pass's cost, counted in dense entries."""
+    return entries * (3 if sparse else 1) + 15 * n_rows
+
+
 def block_of(matrix: Any, *, repeats: float = 1.0) -> Block:
     """Wrap a checked matrix. `repeats` is the work to come, as a multiple of a default fit's."""
     block = Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)
-    if (block.entries * (3 if block.sparse else 1) + 15 * block.shape[0]) * repeats < COMPILED_WORK:
+    if work_of(block.shape[0], block.entries, block.sparse) * repeats < COMPILED_WORK:
         return block
     from .compiled import CompiledDense, CompiledSparse
 

@@ -103,18 +103,20 @@ class CompiledDense(Compiled, Dense):
         # An estimate from some of the rows only steers, so single precision serves it.
         precision: Any = np.float64 if rows is None else np.float32
         rows = np.arange(self.shape[0]) if rows is None else rows
-        width, roots = self.shape[1] + 1, np.sqrt(weights)
-        centre, inverse = frozen(scaling.centre[1:]), frozen(scaling.inverse[1:])
-        tile = max(2**15 // width, 512, 2 * width)
-        buffer = np.empty(min(tile, len(rows)) * width, precision)
+        centre, inverse, roots = frozen(scaling.centre[1:]), frozen(scaling.inverse[1:]), np.sqrt(weights)
+        # BLAS is a quarter faster when columns of zeros pad the width to whole vectors.
+        used = self.shape[1] + 1
+        width = -(-used // 4) * 4
+        tile = min(len(rows), max(2**17 // width, 2 * width))
+        by_row = isinstance(self.storage, RowMajor)
+        design = np.zeros((tile, width), precision, "C" if by_row else "F")
         gram = np.zeros((width, width))
-        for first in range(0, len(rows), tile):
-            part = rows[first : first + tile]
-            flat = buffer[: len(part) * width]
-            columns.fill_design(self.storage, part, roots[first : first + tile], centre, inverse, flat)
-            design = flat.reshape(-1, width) if isinstance(self.storage, RowMajor) else flat.reshape(width, -1).T
-            gram += design.T @ design
-        return gram
+        for first in range(0, len(rows), tile or 1):
+            part, out = slice(first, first + tile), design.ravel("K")
+            columns.fill_design(self.storage, rows[part], roots[part], centre, inverse, out, width if by_row else tile)
+            filled = design[: len(rows[part])]
+            gram += filled.T @ filled
+        return gram[:used, :used].copy()
 
 
 class CompiledSparse(Compiled, Sparse):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._types import Floats, Indices
+from .blocks import work_of
 from .rows import Rows
 from .threads import Workers
 
@@ -90,7 +91,7 @@ class InMemory(Dataset):
 
     def _split(self, size: int, width: int) -> list[Rows]:
         """Blocks that fit the cache. They depend on the shapes alone, so results don't depend on threads."""
-        work = (self.entries * (3 if self.sparse else 1) + 10 * self.n_rows) * width
+        work = work_of(self.n_rows, self.entries, self.sparse) * width
         wanted = max(self.entries * min(width, 4) / _BLOCK_ENTRIES, self.n_rows * width / _BLOCK_ROWS / 2)
         # Each block's result is held until all are summed, so keep those small beside X.
         count = min(wanted, self.entries * width / (16 * size + 1), self.n_rows)

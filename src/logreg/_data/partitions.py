@@ -9,7 +9,7 @@ import dask
 import numpy as np
 
 from .._types import Floats, Indices
-from .blocks import COMPILED_WORK
+from .blocks import COMPILED_WORK, work_of
 from .dataset import Dataset, InMemory, combined
 from .rows import Rows, stacked
 from .threads import Workers
@@ -69,7 +69,7 @@ class Partitioned(Dataset):
         self.workers = workers
         self.n_rows, (self.n_columns, per_row, self.sparse, self.precision) = n_rows, like
         self.entries = int(n_rows * per_row)
-        self.compiled = self.entries + 15 * n_rows >= COMPILED_WORK
+        self.compiled = work_of(n_rows, self.entries, self.sparse) >= COMPILED_WORK
 
     def _run(self, function: Callable[[Rows], R], partitions: list[tuple[Any, ...]]) -> R:
         return tree_total(partial(_on_rows, self._read, self._columns, function), partitions, self.workers.threads)

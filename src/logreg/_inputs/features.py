@@ -12,15 +12,15 @@ from .missing import column_medians, filled
 from .schema import Schema, listed
 
 
-def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None) -> tuple[Any, Schema]:
-    """`width` is the number of encoded columns, where a θ has fixed it."""
+def learn_features(X: Any, impute: bool, keep_unused: bool, width: int | None, owner: str) -> tuple[Any, Schema]:
+    """`width` is the number of encoded columns, where the argument `owner` has fixed it."""
     matrix, schema = _learn(X, impute, keep_unused, width)
     for index, fill in enumerate(schema.fills or ()):
         if fill != fill:
             column = f"column {schema.columns[index]!r}" if schema.columns else schema.describe(index)
             raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
     if width is not None and matrix.shape[1] != width:
-        raise width_error(matrix, width, "theta (or start)")
+        raise width_error(matrix, width, owner)
     return matrix, schema
 
 

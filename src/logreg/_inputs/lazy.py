@@ -208,7 +208,7 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
     tally, orders, proportions, least_weight, surveys, stored = found
     schema = reading.schema or _learn_schema(X, surveys, reading)
     if reading.width not in (None, schema.n_columns):
-        raise width_error(np.empty((0, schema.n_columns)), reading.width or 0, "theta")
+        raise width_error(np.empty((0, schema.n_columns)), reading.width or 0, reading.owner)
     values, declared = _in_order(tally, orders)
     used = [value for value in values if value in tally]
     labels.check_class_count(len(used))

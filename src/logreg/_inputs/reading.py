@@ -46,6 +46,11 @@ class Reading(NamedTuple):
     def width(self) -> int | None:
         return None if self.theta_shape is None else self.theta_shape[1] - 1
 
+    @property
+    def owner(self) -> str:
+        """The argument that `theta_shape` came from."""
+        return "theta" if self.products_only else "start"
+
     def classes_of(self, found: Array, declared: Array | None) -> Array:
         if self.classes is not None:
             return self.classes
@@ -98,7 +103,7 @@ def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedDat
     if hasattr(X, "iloc"):
         check_same_order(data)
     if reading.schema is None:
-        matrix, schema = learn_features(X, reading.missing == "impute", reading.online, reading.width)
+        matrix, schema = learn_features(X, reading.missing == "impute", reading.online, reading.width, reading.owner)
     else:
         matrix, schema = read_features(X, reading.schema), reading.schema
     check_has_rows(matrix.shape[0])

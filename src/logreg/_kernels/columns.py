@@ -17,7 +17,9 @@ def _add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> No
     raise NotImplementedError("compiled code only")
 
 
-def _fill_design(X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
+def _fill_design(
+    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
+) -> None:
     """Standardised rows, each with a leading one and multiplied by its root, in X's own layout."""
     raise NotImplementedError("compiled code only")
 
@@ -84,9 +86,11 @@ def _sparse_norms(X: Csr, centre: Floats, inverse: Floats, norms: Floats) -> Non
 
 
 @for_storage(_fill_design, RowMajor)
-def _row_major_design(X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
+def _row_major_design(
+    X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
+) -> None:
     for i in range(len(rows)):
-        start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * (len(centre) + 1) + 1)
+        start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * stride + 1)
         out[to - unsigned(1)] = root
         for j in range(unsigned(len(centre))):
             out[to + j] = (X.values[start + j] - centre[j]) * inverse[j] * root
@@ -94,12 +98,12 @@ def _row_major_design(X: RowMajor, rows: Indices, roots: Floats, centre: Floats,
 
 @for_storage(_fill_design, ColumnMajor)
 def _column_major_design(
-    X: ColumnMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array
+    X: ColumnMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
 ) -> None:
     for i in range(len(rows)):
         out[i] = roots[i]
     for j in range(len(centre)):
-        start, to, middle, factor = j * X.stride, unsigned((j + 1) * len(rows)), centre[j], inverse[j]
+        start, to, middle, factor = j * X.stride, unsigned((j + 1) * stride), centre[j], inverse[j]
         for i in range(unsigned(len(rows))):
             out[to + i] = (X.values[unsigned(start + rows[i])] - middle) * factor * roots[i]
 
@@ -115,8 +119,10 @@ def add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> Non
 
 
 @kernel
-def fill_design(X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array) -> None:
-    _fill_design(X, rows, roots, centre, inverse, out)
+def fill_design(
+    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
+) -> None:
+    _fill_design(X, rows, roots, centre, inverse, out, stride)
 
 
 @kernel

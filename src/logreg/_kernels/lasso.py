@@ -54,7 +54,7 @@ def descend(
             distance += diagonal[j] * (value - start[j]) ** 2
         # Gains fall geometrically, which tells how much is still to come.
         rate = np.sqrt(gain / previous) if previous > gain else 1.0
-        if gain <= 1e-30 * distance or (sweep > 0 and gain <= 2e-5 * (1 - rate) ** 2 * distance):
+        if gain <= 1e-24 * distance or (sweep > 0 and gain <= 3e-4 * (1 - rate) ** 2 * distance):
             return True
         previous = gain
     return False

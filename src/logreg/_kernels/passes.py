@@ -118,7 +118,7 @@ def pick_rows(mass: Floats, norms: Floats, wanted: float) -> tuple[Indices, Floa
         floor += mass[i] * (0.1 / len(mass))
     for i in range(len(mass)):
         plain += mass[i] + floor
-        far += (mass[i] + floor) * norms[i]
+        far += (mass[i] + floor) * min(norms[i], 1e4)  # one wild row must not crowd out the others
     plain, far = wanted / (2 * plain + 1e-300), wanted / (2 * far + 1e-300)
     rows, chances = np.empty(len(mass), np.intp), np.empty(len(mass))
     kept, due = 0, 0.5

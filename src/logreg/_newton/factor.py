@@ -70,6 +70,13 @@ def cholesky(matrix: Floats, jitter: float = 1e-15) -> Floats:
     return np.diag(np.sqrt(np.abs(diagonal) + floor))
 
 
+def least_eigenvalue(lower: Floats, diagonal: Floats) -> float:
+    """An estimate from the Cholesky factor, for the matrix with its diagonal scaled to 1."""
+    if not np.minimum.reduce(diagonal) > 1e-90 * np.maximum.reduce(diagonal):
+        return 0.0
+    return float(lapack.dpocon(lower / np.sqrt(diagonal)[:, None], 1.0, "L")[0])
+
+
 class Factor:
     """The inverse of a Hessian plus an L2 penalty, over the free entries of θ."""
 
@@ -113,10 +120,7 @@ class Factor:
         return solution if self.basis is None else self.basis.expand(solution)
 
     def weakest(self) -> float:
-        """About the least eigenvalue, once the diagonal is scaled to 1."""
-        if not np.minimum.reduce(self.diagonal) > 1e-90 * np.maximum.reduce(self.diagonal):
-            return 0.0
-        return float(lapack.dpocon(self.lower / np.sqrt(self.diagonal)[:, None], 1.0, "L")[0])
+        return least_eigenvalue(self.lower, self.diagonal)
 
     def root(self) -> Floats:
         """R with H⁻¹ = RᵀR, in the basis's coordinates: one θ-shaped array for each free entry."""

@@ -12,8 +12,9 @@ from .._types import Floats
 from .collinearity import examine
 from .curvature import Estimator, Full
 from .factor import Basis, Factor
+from .lasso import LassoStep
 from .schedule import Rung, Schedule
-from .steps import LassoStep, SmoothStep
+from .steps import SmoothStep
 from .stopping import STEADY_SCORES, WELL_CONDITIONED
 
 
@@ -102,4 +103,4 @@ class Hessian:
         longest_row = self.collected[2]
         if longest_row * math.sqrt(np.vdot(drift, drift)) <= limit:
             return True
-        return self._source.largest_change(self.theta, drift) <= limit
+        return self._source.scores_stay_within(self.theta, drift, limit)

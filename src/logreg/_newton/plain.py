@@ -13,6 +13,7 @@ from .._data.dataset import InMemory
 from .._losses import BINARY
 from .._objective import Objective
 from .._types import Floats
+from .factor import least_eigenvalue
 from .stopping import STEADY_SCORES, WELL_CONDITIONED, Goal, first_length
 
 MOST_STEPS = 12
@@ -29,7 +30,7 @@ def plain_newton(
     if not isinstance(X, Standardised):
         return theta, None
     ridge, best, previous_cost, previous = np.diag(l2), theta, math.inf, 0.0
-    hessian = lower = ridge
+    start, hessian, lower = theta, ridge, ridge
     for _ in range(MOST_STEPS):
         loss, gradient, variances = X.loss_and_gradient(BINARY, theta, y, weight, offset, True)
         pull = l2 * theta[0]
@@ -49,14 +50,19 @@ def plain_newton(
             decrement = float(step.dot(slope))
             if failed or not decrement >= 0:
                 break
-            done = decrement < previous and decrement * (decrement / previous) ** 2 <= allowed  # a new one squares that factor
+            done = (
+                decrement < previous and decrement * (decrement / previous) ** 2 <= allowed
+            )  # a new one squares that factor
         if done:
-            weakest = lapack.dpocon(lower / np.sqrt(hessian.diagonal())[:, None], 1.0, "L")[0]
-            if weakest < WELL_CONDITIONED or np.abs(X.scores(step[None])).max() > STEADY_SCORES / 100:
+            if not _is_sound(hessian, lower) or np.abs(X.scores(step[None])).max() > STEADY_SCORES / 100:
                 break
             curvature = decrement - float((step * l2).dot(step))
             return theta - step, loss - float(step.dot(gradient[0])) + curvature / 2
         cold = not (previous or np.count_nonzero(theta[0, 1:]))
         theta = theta - (step * first_length(decrement, objective.weight) if cold else step)
         previous_cost, previous = cost, decrement
-    return best, None
+    return best if previous and _is_sound(hessian, lower) else start, None
+
+
+def _is_sound(hessian: Floats, lower: Floats) -> bool:
+    return least_eigenvalue(lower, hessian.diagonal()) >= WELL_CONDITIONED

@@ -71,14 +71,19 @@ class Schedule:
     def __init__(self, rungs: list[Rung]) -> None:
         self.rungs = rungs
         self.moved = 0.0
-        self._passes_on_rung = self._passes_since_estimate = self._disappointments = 0
+        self._passes_on_rung = self._passes_since_estimate = self._disappointments = self._overshoots = 0
 
     def climb(self) -> bool:
         if len(self.rungs) == 1:
             return False
         del self.rungs[0]
-        self._passes_on_rung = self._disappointments = 0
+        self._passes_on_rung = self._disappointments = self._overshoots = 0
         return True
+
+    def overshot(self) -> bool:
+        """Note that a step was far too long, and say whether that calls for a better estimate."""
+        self._overshoots += 1
+        return (self.rungs[0].sample is not None or self._overshoots > 4) and self.climb()
 
     def estimated(self) -> None:
         self._passes_since_estimate, self.moved = 0, 0.0

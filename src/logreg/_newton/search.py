@@ -42,6 +42,8 @@ class Search:
         self.fallback: tuple[Floats, float] | None = None
         """Another start, and a cost that it is unlikely to exceed."""
         self._point: Point | None = None
+        self._penalty: Penalty | None = None
+        self._memory = new_memory(theta.size)
         self._approximate = objective.approximates_hessian
 
     def run(
@@ -49,11 +51,19 @@ class Search:
     ) -> Status:
         """Leaves the result in `theta` and `loss`. `exists` says that the optimum is known to be finite."""
         hessian, schedule, goal = self.hessian, self.hessian.schedule, self.goal
+        if not hessian.objective.free.any():
+            self.loss = hessian.objective.evaluate_first(self.theta).loss
+            return Status.CONVERGED
+        memory = self._memory
+        if self._penalty and memory:  # on a path, what the last run learned still holds but for the penalty
+            pairs, added = [memory.popleft() for _ in range(len(memory))], penalty.l2 - self._penalty.l2
+            for move, change, _ in pairs:
+                remember(memory, move, change + (move.reshape(self.theta.shape) * added).ravel())
         self._exists, self._penalty = exists, penalty if penalty.active else None
         if self._point is None:
             self._begin()
         point = self._prepare_steps(self._point)
-        memory, progress, cost = new_memory(point.theta.size), Progress(), self._cost(point)
+        progress, cost = Progress(), self._cost(point)
         for iteration in range(max_iter + 1):
             self._point, self.theta, self.loss = point, point.theta, point.loss
             if report:
@@ -86,8 +96,8 @@ class Search:
             else:
                 previous, (point, cost, taken) = point, found
                 progress.stepped(length, taken, hessian.full)
-                if taken < length / 4 and schedule.rungs[0].sample:  # the sample has missed something
-                    estimate = schedule.climb()
+                if taken < length / 4 and hessian.full:
+                    estimate = schedule.overshot() or estimate
                 if estimate and hessian.full and not self._approximate:
                     memory.clear()
                 else:

@@ -79,7 +79,7 @@ class BatchGD(Optimizer):
 
     def _stopping_rule(self, own: Scaling, standard: Scaling, penalty: Penalty, weight: float) -> Settled:
         # Scores lose as many digits as a column's mean has over its spread.
-        rounding = 1e-15 * weight * np.abs(standard.centre * standard.inverse).max()
+        rounding = 1e-16 * weight * np.abs(standard.centre * standard.inverse).max()
 
         def settled(theta: Floats, slope: Floats, cost: float) -> bool:
             if self.tol == 0:
