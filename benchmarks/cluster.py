@@ -1,9 +1,10 @@
 """Dask, on two worker processes."""
 
-import resource
+import re
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
@@ -11,10 +12,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import problems
-from dask_glm import algorithms
 from distributed import Client, LocalCluster, wait
-from fits import accuracy_test
-from harness import PATIENCE, Row, best_time
+from harness import PATIENCE, Row, accuracy_test, best_time
 
 import logreg
 
@@ -25,6 +24,8 @@ def two_workers(**settings):
 
 def dask_glm_time(X, y, is_accurate):
     """Its solvers have no intercept of their own, so X holds the ones."""
+    from dask_glm import algorithms  # here, so that workers with little memory do not load it
+
     best = (2 * PATIENCE, "none within the time allowed")
     for name in ("newton", "lbfgs"):
         for tolerance in 10.0 ** np.arange(4, -9, -1):
@@ -55,7 +56,7 @@ def persisted():
 
         lazy_X, lazy_y = spread(X), spread(y)
         assert is_accurate(logreg.fit(lazy_X, lazy_y).theta)
-        ours = best_time(lambda: logreg.fit(lazy_X, lazy_y), least=5)
+        ours = best_time(partial(logreg.fit, lazy_X, lazy_y), least=5)
         del lazy_X
         theirs = dask_glm_time(spread(np.column_stack([np.ones(len(y)), X])), lazy_y, is_accurate)
     yield Row("Dask, 4,000,000 × 50, persisted", ours, *theirs, 5)
@@ -68,6 +69,10 @@ def _counted(partition, log):
     return partition
 
 
+def _peak_kilobytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def parquet():
     n_files = 100
     with tempfile.TemporaryDirectory() as folder, two_workers(memory_limit="1GB") as cluster, Client(cluster) as client:
@@ -78,12 +83,12 @@ def parquet():
             table.to_parquet(Path(folder, f"{index:03}.parquet"), use_dictionary=False)
         size, log = sum(file.stat().st_size for file in Path(folder).iterdir()), Path(folder, "reads.txt")
         table = dd.read_parquet(f"{folder}/*.parquet")
-        one_read = best_time(lambda: table.map_partitions(len).compute(), 0, 1)
+        one_read = best_time(lambda: table.map_partitions(lambda part: part.size).compute(), 0, 1)
         table = table.map_partitions(_counted, log, meta=table._meta)
         start = time.perf_counter()
         model = logreg.fit(table.drop(columns="y"), table["y"])
         elapsed = time.perf_counter() - start
         assert model.converged
-        peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values())
+        peak = max(client.run(_peak_kilobytes).values())
         note = f"{log.stat().st_size / n_files:g} passes; peak {peak / 1e3:.0f} MB a worker"
     yield Row(f"{size / 1e9:.1f} GB of Parquet, 1 GB a worker", elapsed, one_read, "reading it once", None, note)

@@ -9,7 +9,7 @@ import pandas as pd
 import peers
 import polars as pl
 import problems
-from harness import PATIENCE, Row, best_time, fastest, summed_cost
+from harness import PATIENCE, Row, accuracy_test, best_time, fastest
 from problems import correlated, raw_units, text
 
 import logreg
@@ -55,12 +55,6 @@ SWEEP = {
     if problems.PUBLIC.is_dir()
 }
 LARGE_ENTRIES = 4_000_000
-
-
-def accuracy_test(X, y, l2):
-    """Whether a θ is within 1e-8 of the optimal cost."""
-    optimum = summed_cost(logreg.fit(X, y, l2=l2, optimizer=logreg.Newton(tol=1e-5)).theta, X, y, l2)
-    return lambda theta: summed_cost(theta, X, y, l2) <= optimum * (1 + 1e-8)
 
 
 def compare(name, generate, l2, target=1.5):

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+import logreg
+
 TOLERANCES = [10.0**-power for power in np.arange(0.5, 12, 0.5)]
 PATIENCE = 20.0
 COLD_START = 0.25
@@ -32,7 +34,8 @@ class Row(NamedTuple):
     def __str__(self):
         verdict = "" if self.target is None else f"{self.target:.2g}×" + (" **missed**" * (self.ratio < self.target))
         ratio = f"{'>' * self.peer.startswith('none')}{self.ratio:.3g}×"
-        return f"| {self.name} | {shown(self.ours)} | {shown(self.theirs)} | {self.peer} | {ratio} | {verdict} | {self.note} |"
+        cells = self.name, shown(self.ours), shown(self.theirs), self.peer, ratio, verdict, self.note
+        return f"| {' | '.join(cells)} |"
 
 
 def shown(seconds):
@@ -64,6 +67,12 @@ def summed_cost(theta, X, y, l2=0.0, l1=0.0):
     else:
         loss = (special.logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum()
     return loss + l2 / 2 * np.square(theta[:, 1:]).sum() + l1 * np.abs(theta[:, 1:]).sum()
+
+
+def accuracy_test(X, y, l2):
+    """Whether a θ is within 1e-8 of the optimal cost."""
+    optimum = summed_cost(logreg.fit(X, y, l2=l2, optimizer=logreg.Newton(tol=1e-5)).theta, X, y, l2)
+    return lambda theta: summed_cost(theta, X, y, l2) <= optimum * (1 + 1e-8)
 
 
 def in_child(measure, allowance):

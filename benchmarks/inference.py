@@ -5,8 +5,7 @@ import numpy as np
 import peers
 import problems
 import statsmodels.api as sm
-from fits import accuracy_test
-from harness import Row, best_time, fastest
+from harness import Row, accuracy_test, best_time, fastest
 
 import logreg
 

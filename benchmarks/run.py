@@ -2,29 +2,15 @@
 
 import statistics
 import sys
+from importlib import import_module
 
-import calls
-import cluster
-import fits
-import inference
-import paths
-
+# Each section is a function in the module named. Dask's workers import this file, so it imports no peer itself.
 SECTIONS = {
-    section.__name__: section
-    for section in (
-        fits.targets,
-        fits.sweep,
-        fits.interfaces,
-        calls.optimizers,
-        calls.prediction,
-        calls.functions,
-        calls.startup,
-        calls.files,
-        inference.tables,
-        paths.paths,
-        cluster.persisted,
-        cluster.parquet,
-    )
+    **dict.fromkeys(["targets", "sweep", "interfaces"], "fits"),
+    **dict.fromkeys(["optimizers", "prediction", "functions", "startup", "files"], "calls"),
+    "tables": "inference",
+    "paths": "paths",
+    **dict.fromkeys(["persisted", "parquet"], "cluster"),
 }
 
 
@@ -36,7 +22,7 @@ def main():
     ratios = []
     for name in chosen:
         print(f"| **{name}** | | | | | | |")
-        for row in SECTIONS[name]():
+        for row in getattr(import_module(SECTIONS[name]), name)():
             print(row, flush=True)
             ratios += [row.ratio] * row.large
     if ratios:

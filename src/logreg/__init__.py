@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from . import datasets as datasets
     from . import plot as plot
     from ._cv import CrossValidation, fit_cv
-    from ._inference.summary import Summary, summary
+    from ._inference.summary import MarginalEffects, Summary, summary
     from ._path import Path, path
     from ._storage import load
 
@@ -25,6 +25,7 @@ __version__ = "0.2.0"
 # These load on first use, as some import SciPy or an optional package.
 _HOMES = {
     "CrossValidation": "_cv",
+    "MarginalEffects": "_inference.summary",
     "Path": "_path",
     "Summary": "_inference.summary",
     "fit_cv": "_cv",
@@ -40,6 +41,7 @@ __all__ = [
     "CrossValidation",
     "DecayingSGD",
     "History",
+    "MarginalEffects",
     "Model",
     "Newton",
     "Path",

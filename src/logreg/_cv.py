@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,13 +40,13 @@ class CrossValidation:
 
     @property
     def mean_scores(self) -> Floats:
-        return self.scores.mean(axis=0)
+        return cast(Floats, self.scores.mean(axis=0))
 
     @property
     def score_errors(self) -> Floats:
         """The standard error of each mean."""
         count = len(self.scores)
-        return self.scores.std(axis=0) / np.sqrt(max(count - 1, 1))
+        return cast(Floats, self.scores.std(axis=0) / np.sqrt(max(count - 1, 1)))
 
     def _index(self, rule: str) -> int:
         best = int(self.mean_scores.argmin())

@@ -1,6 +1,6 @@
 """`fit` wires the stages together."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -148,7 +148,7 @@ def _read_start(start: Any, problem: Problem, intercept: bool) -> Floats | None:
 
 
 def _all_ones(rows: Rows) -> Floats:
-    return rows.X.moments(None, np.ones(rows.X.shape[1]))[1]
+    return cast(Floats, rows.X.moments(None, np.ones(rows.X.shape[1]))[1])
 
 
 def _columns_of_ones(task: Task) -> list[int]:
@@ -159,4 +159,4 @@ def _columns_of_ones(task: Task) -> list[int]:
     candidates = np.logical_and.reduce(data.first_rows() == 1).nonzero()[0]
     if not len(candidates):
         return []
-    return (candidates[data.select(candidates).total(_all_ones) == 0] + 1).tolist()
+    return cast(list[int], (candidates[data.select(candidates).total(_all_ones) == 0] + 1).tolist())

@@ -7,7 +7,7 @@ The binary formulas have no branches, so that the same lines serve NumPy arrays 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -67,10 +67,10 @@ class Binary:
         return gram(fitted[0])
 
     def probabilities(self, scores: Floats) -> Floats:
-        return logistic(scores * [[-1.0], [1.0]])
+        return cast(Floats, logistic(scores * [[-1.0], [1.0]]))
 
     def null_scores(self, class_totals: Floats) -> Floats:
-        return np.log(class_totals[1:] / class_totals[0])
+        return cast(Floats, np.log(class_totals[1:] / class_totals[0]))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Multinomial:
 
     def null_scores(self, class_totals: Floats) -> Floats:
         logs = np.log(class_totals)
-        return logs - logs.mean()
+        return cast(Floats, logs - logs.mean())
 
 
 Loss: TypeAlias = Binary | Multinomial

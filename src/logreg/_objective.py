@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -199,4 +199,4 @@ def in_convention(theta: Floats, penalised: bool, spared: Mask) -> Floats:
         return theta
     if not penalised:
         return theta - theta[..., :1, :]
-    return theta - theta.mean(axis=-2, keepdims=True) * spared
+    return cast(Floats, theta - theta.mean(axis=-2, keepdims=True) * spared)

@@ -1,7 +1,7 @@
 """The L2 and L1 penalties, and which entries of θ they spare."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Penalty(NamedTuple):
         return ridge if self.l1 is None else ridge + float((np.abs(theta) * self.l1).sum())
 
     def spared(self) -> Mask:
-        return self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
+        return cast(Mask, self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0))
 
     def restricted(self, positions: Indices) -> "Penalty":
         return Penalty(self.l2[positions], None if self.l1 is None else self.l1[positions])

@@ -4,7 +4,7 @@ Every product treats X as if it began with a column of ones, so θ is k × (n+1)
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -129,15 +129,15 @@ class Standardised(Dense):
         return type(self)(self.columns[np.append(0, columns + 1)])
 
     def scores(self, theta: Floats) -> Floats:
-        return theta.dot(self.columns)
+        return cast(Floats, theta.dot(self.columns))
 
     def weighted_sum(self, weights: Floats) -> Floats:
-        return weights.dot(self.columns.T)
+        return cast(Floats, weights.dot(self.columns.T))
 
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
         columns = self.columns if rows is None else self.columns[:, rows]
         weighted = columns * np.sqrt(weights)
-        return weighted.dot(weighted.T)
+        return cast(Floats, weighted.dot(weighted.T))
 
 
 class Sparse(Block):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -125,4 +125,4 @@ class InMemory(Dataset):
             rows = rows[:: len(rows) // count or 1][:count]
         few = self.rows.X.take(rows).head(count)
         few.sort(axis=0)
-        return few[len(few) // 2]
+        return cast(Floats, few[len(few) // 2])

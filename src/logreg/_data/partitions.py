@@ -19,13 +19,14 @@ _FAN_IN = 32
 
 
 def tree_total(function: Callable[..., R], partitions: Sequence[Sequence[Any]], threads: int | None) -> R:
-    """function(*partition), `combined` on the workers in a fixed order."""
+    """function(*partition), `combined` in a fixed order: on the workers, until few results are left."""
     results = [dask.delayed(function, pure=False)(*partition) for partition in partitions]
-    while len(results) > 1:
+    while len(results) > _FAN_IN:
         groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
         results = [dask.delayed(_combine, pure=False)(*group) for group in groups]
     with dask.config.set({"num_workers": threads} if threads else {}):
-        return results[0].compute()
+        total: R = _combine(*dask.compute(*results, optimize_graph=False))
+    return total
 
 
 def _combine(*results: Any) -> Any:

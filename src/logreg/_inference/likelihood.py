@@ -93,7 +93,9 @@ class Likelihood:
 
     def _check_optimum(self, model: Model) -> None:
         step, separated = self.factor.solve(self.point.gradient), model.status == Status.SEPARATED
-        near = np.vdot(step, self.point.gradient) <= _OPTIMAL_DECREMENT * (1.0 if separated else min(1.0, self.loss))
+        near = float(np.vdot(step, self.point.gradient)) <= _OPTIMAL_DECREMENT * (
+            1.0 if separated else min(1.0, self.loss)
+        )
         if near and not (model.converged or separated):  # far along a separation, the decrement is small too
             near = self.factor.weakest() > 1e-12 and self.plain.scores_stay_within(self.theta, step, STEADY_SCORES)
         # A column that is left out must not carry a coefficient.

@@ -214,9 +214,8 @@ class Summary(Estimates):
         ]
         if not math.isnan(self.lr_p):
             test = "Penalised likelihood-ratio test" if firth else "Likelihood-ratio test"
-            heading.append(
-                f"{test}: {self.lr_statistic:.6g} on {self.lr_df} df, p {'< 1e-300' if self.lr_p < 1e-300 else f'= {self.lr_p:.4g}'}"
-            )
+            p = "< 1e-300" if self.lr_p < 1e-300 else f"= {self.lr_p:.4g}"
+            heading.append(f"{test}: {self.lr_statistic:.6g} on {self.lr_df} df, p {p}")
         reasons = {
             "separated": "the classes are separated, so the data give this coefficient no finite value. "
             "Use l2= or, for two classes, firth=True.",

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -192,7 +192,7 @@ def class_totals(y: Array, weight: Floats | None, n_classes: int) -> Floats:
 
 def class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.divide(totals.sum() / len(totals), totals, out=np.ones(len(totals)), where=totals > 0)
+        return cast(Floats, np.divide(totals.sum() / len(totals), totals, out=np.ones(len(totals)), where=totals > 0))
     if not isinstance(class_weight, Mapping):
         raise ValueError(f'class_weight must be "balanced" or a dict from label to weight, not {class_weight!r}')
     known = classes.tolist()

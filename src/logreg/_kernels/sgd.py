@@ -72,7 +72,8 @@ def _dense_column(X: RowMajor, start: int, entry: int) -> int:
 
 @for_storage(_column, Csr)
 def _sparse_column(X: Csr, start: int, entry: int) -> int:
-    return X.columns[start + entry]
+    column: int = X.columns[start + entry]
+    return column
 
 
 @inner_loop

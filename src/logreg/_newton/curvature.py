@@ -6,7 +6,7 @@ of every sum is the total variance, which says how far scores move for a step of
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from scipy import linalg
@@ -114,11 +114,16 @@ class Diagonal:
 
     def _first_row(self, collected: Any, objective: Objective) -> Floats:
         _, totals, sums = collected
-        return totals * objective.means if sums is None else np.hstack([totals, sums[:, 0]]) * self.scaling.inverse
+        return cast(
+            Floats, totals * objective.means if sums is None else np.hstack([totals, sums[:, 0]]) * self.scaling.inverse
+        )
 
     def diagonal(self, collected: Any, objective: Objective) -> Floats:
         _, totals, sums = collected
-        return totals * objective.free if sums is None else np.hstack([totals, sums[:, 1]]) * self.scaling.inverse**2
+        return cast(
+            Floats,
+            totals * objective.free if sums is None else np.hstack([totals, sums[:, 1]]) * self.scaling.inverse**2,
+        )
 
     def inverse(self, collected: Any, objective: Objective, l2: Floats) -> Solve:
         first_row, diagonal = self._first_row(collected, objective), self.diagonal(collected, objective)

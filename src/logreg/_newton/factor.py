@@ -1,6 +1,6 @@
 """Solving with a Hessian, however badly its columns are correlated."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import lapack
@@ -65,7 +65,7 @@ def cholesky(matrix: Floats, jitter: float = 1e-15) -> Floats:
         raised.ravel()[:: len(matrix) + 1] += diagonal * jitter + floor
         lower, failed = lapack.dpotrf(raised.T, lower=1, overwrite_a=1)
         if not failed:
-            return lower
+            return cast(Floats, lower)
         jitter *= 100
     return np.diag(np.sqrt(np.abs(diagonal) + floor))
 
@@ -82,6 +82,7 @@ class Factor:
 
     def __init__(self, hessian: Floats, l2: Floats | None, free: Mask | None, basis: Basis | None, k: int) -> None:
         self.basis = basis
+        self._centred = k > 1 and l2 is not None
         self.shape = (k, len(hessian) // k)
         usable = None if free is None else np.tile(free, (k, 1))
         # Moving all classes together changes no probability. Without a penalty, the largest class stays put.
@@ -117,10 +118,14 @@ class Factor:
             solution = np.zeros(len(flat))
             solution[self.kept] = lapack.dpotrs(self.lower, flat[self.kept], 1)[0]
         solution = solution.reshape(self.shape)
+        if self._centred:
+            solution -= solution.mean(axis=0)
         return solution if self.basis is None else self.basis.expand(solution)
 
     def weakest(self) -> float:
-        return least_eigenvalue(self.lower, self.diagonal)
+        """About the least eigenvalue on a unit diagonal, less what the factorisation had to add."""
+        added = float(self.lower[0, 0] ** 2 / self.diagonal[0] - 1)
+        return least_eigenvalue(self.lower, self.diagonal) * (not added > 1e-14)
 
     def root(self) -> Floats:
         """R with H⁻¹ = RᵀR, in the basis's coordinates: one θ-shaped array for each free entry."""

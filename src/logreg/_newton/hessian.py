@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._objective import Objective
+from .._objective import Objective, Point
 from .._penalty import Penalty
 from .._types import Floats
 from .collinearity import examine
@@ -29,7 +29,7 @@ class Hessian:
         self.factor: Factor | None = None
         self.diagonal = np.empty(0)
         self._checked = checked
-        self._examined = self._sound = False
+        self._examined = self._sound = self._propped = False
 
     def probe(self) -> Estimator | None:
         """What a pass must collect for `update`."""
@@ -49,7 +49,7 @@ class Hessian:
         self.exact = self.full and rung.contraction == 0
         self.schedule.estimated()
 
-    def stepper(self, penalty: Penalty | None) -> SmoothStep | LassoStep:
+    def stepper(self, penalty: Penalty | None, point: Point) -> SmoothStep | LassoStep:
         """This may find columns to be redundant, and pin them in `objective`."""
         estimator, objective = self._rung.estimator, self.objective
         l2, l1 = penalty or (0 * objective.means, None)
@@ -61,7 +61,7 @@ class Hessian:
             return LassoStep(curvature.ravel(), l1, l2, objective.free, len(self.theta), 1.0)
         if l1 is not None:
             return LassoStep(self.collected[1], l1, l2, objective.free, len(self.theta), 1e-13 if self.exact else 1e-6)
-        self.factor = estimator.factor(self.collected[1], objective, l2 if penalty else None)
+        self.factor = estimator.factor(self._propped_up(point, l2), objective, l2 if penalty else None)
         if self._checked and not (self.exact and self._sound):
             # Single precision steers well above 2e-6, but its rounding can pass for more than that.
             single = 2e-6 if self._sound or self._examined or penalty else 1e-4
@@ -69,8 +69,23 @@ class Hessian:
                 self._sound = True
             elif self._mend(penalty is not None):
                 self.update(self.theta)
-                return self.stepper(penalty)
+                return self.stepper(penalty, point)
         return SmoothStep(self.factor.solve)
+
+    def _propped_up(self, point: Point, l2: Floats) -> Floats:
+        """A column whose rows are all saturated has no curvature. Give it enough to keep its step within reason."""
+        matrix: Floats = self.collected[1]
+        applied = self.objective.applied
+        # Centring the gradient after summing it leaves a rounding error, which must not drive θ either.
+        noise = 1e-14 * math.sqrt(self.collected[0] * self.objective.weight / self.objective.dataset.n_rows)
+        least = np.abs(point.gradient + l2 * point.theta) / (10 + 10 * np.abs(point.theta))
+        least += noise * np.abs(applied.centre * applied.inverse) - l2
+        least *= self.objective.free
+        if self.basis is not None:
+            least[:, self.basis.positions] = 0.0
+        lacking = least.ravel() - matrix.diagonal()
+        self._propped = bool(np.maximum.reduce(lacking) > 0)
+        return matrix + np.diag(np.maximum(lacking, 0.0)) if self._propped else matrix
 
     def _mend(self, penalised: bool) -> bool:
         """After a sound Hessian the columns are not to blame, and only more rows or precision can help."""
@@ -96,7 +111,7 @@ class Hessian:
 
     def holds_at(self, theta: Floats, exists: bool) -> bool:
         """Whether a full estimate still describes θ. If it does after a Newton step, the optimum is finite."""
-        if not exists and self.factor is not None and self.factor.weakest() < 1e-12:
+        if self._propped or (not exists and self.factor is not None and self.factor.weakest() < 1e-12):
             return False
         drift = theta - self.theta
         limit = STEADY_SCORES * (3 if exists else 1) / min(2, len(theta))

@@ -30,7 +30,7 @@ def ladder(objective: Objective, penalised: bool, lasso: bool) -> list[Rung]:
     per_entry = (1.5 if data.sparse else 0.5) * (0.75 + 0.25 * k)
     one_pass = m * (per_row * per_entry + k * (7 if data.compiled else 20)) + 30 * p + 5e4
     if not data.in_memory:
-        one_pass *= 4
+        one_pass *= 1.5  # scheduling, and perhaps a read
     if data.sparse:
         exact_row = rough_row = per_row * (per_row * (0.7 if data.compiled else 4) + 10)
     else:
@@ -94,6 +94,10 @@ class Schedule:
         The error has a factor `to_go` still to fall, and has lately shrunk by `observed` a step (1 if unknown).
         """
         if self._passes_since_estimate == 0 and isinstance(self.rungs[0].estimator, Full):
+            # Fresh estimates that gain less than in the loss's tail are too rough.
+            self._disappointments += 0.75 < observed < 1 and travel < 0.1
+            if self._disappointments > 8 and self.climb():
+                return True
             observed = 1.0  # that was the previous estimate's doing
         self._passes_on_rung += 1
         self._passes_since_estimate += 1

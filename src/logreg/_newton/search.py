@@ -15,7 +15,7 @@ from .hessian import Hessian
 from .line import line_search
 from .schedule import Rung
 from .steps import new_memory, remember
-from .stopping import Goal, Progress, first_length
+from .stopping import DEFAULT_TOL, Goal, Progress, first_length
 
 
 class _Verdict(Enum):
@@ -126,7 +126,7 @@ class Search:
         """Factor the Hessian. That may show columns to be redundant, which moves θ but no score."""
         assert point is not None
         hessian = self.hessian
-        self._stepper = hessian.stepper(self._penalty)
+        self._stepper = hessian.stepper(self._penalty, point)
         if hessian.redundant and point.theta[:, hessian.redundant].any():
             hessian.theta = hessian.without_redundant(point.theta)
             return point._replace(theta=hessian.theta)
@@ -149,6 +149,10 @@ class Search:
         if self.steering:
             return _Verdict.DONE if progress.decrement <= goal.decrement(cost) else _Verdict.GO_ON
         if not hessian.full:
+            if progress.idle >= 15 and goal.within_rounding(progress.decrement, cost):  # it can do no better
+                if hessian.schedule.climb():
+                    return _Verdict.ESTIMATE_AGAIN
+                goal = goal._replace(tol=max(goal.tol, DEFAULT_TOL))
             if not goal.reached_crudely(step, progress, cost, hessian.diagonal):
                 return _Verdict.GO_ON
             if not self._exists and hessian.schedule.climb():

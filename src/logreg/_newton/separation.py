@@ -4,7 +4,7 @@ A margin is a row's own score less a rival class's. The data are separated if so
 lowers none. By now every margin that can be raised is large, so the direction must leave the others as they are.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import lapack, null_space, solve_triangular
@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-7
 def _margins(rows: Rows, scores: Floats) -> Floats:
     """Shaped as the scores. A row's own class gives 0, and so does a proportion, which is both classes."""
     if scores.shape[-2] == 1:
-        return scores * ((rows.y == 1) * 1.0 - (rows.y == 0))
+        return cast(Floats, scores * ((rows.y == 1) * 1.0 - (rows.y == 0)))
     return scores[..., rows.y, np.arange(len(rows.y))][..., None, :] - scores
 
 

@@ -150,7 +150,7 @@ class Solver:
         chosen = slice(None) if positions is None else positions
         objective = self.objective if positions is None else self.objective.restricted(positions)
         rungs = ladder(objective, penalty.active, penalty.l1 is not None)
-        if self.goal.tol == MACHINE_TOL:
+        if _default_tol(problem) < DEFAULT_TOL:
             rungs = [rung for rung in rungs if isinstance(rung.estimator, Full)] or rungs
         self._positions, self._search = positions, Search(objective, self.theta[:, chosen], rungs, self.goal)
         if first and (self._sample or self.task.start is not None):
