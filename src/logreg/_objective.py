@@ -53,6 +53,10 @@ class Objective:
         self.shape = (self.loss.n_scores, len(self.free))
         self.pinned: Indices = (~self.free).nonzero()[0]
 
+    @property
+    def mean_weight(self) -> float:
+        return self.weight / self.dataset.n_rows
+
     def evaluate(self, theta: Floats, probe: Probe | None = None) -> Point:
         size = theta.size if probe is None else theta.size + probe.size
         raw = self.applied.raw_theta(theta)

@@ -92,9 +92,11 @@ class InMemory(Dataset):
     def _split(self, size: int, width: int) -> list[Rows]:
         """Blocks that fit the cache. They depend on the shapes alone, so results don't depend on threads."""
         work = work_of(self.n_rows, self.entries, self.sparse) * width
+        if size > self.n_columns**2 and not self.sparse:  # a Gram matrix
+            work += self.n_rows * size // 16
         wanted = max(self.entries * min(width, 4) / _BLOCK_ENTRIES, self.n_rows * width / _BLOCK_ROWS / 2)
         # Each block's result is held until all are summed, so keep those small beside X.
-        count = min(wanted, self.entries * width / (16 * size + 1), self.n_rows)
+        count = min(wanted, self.entries * width / (32 * size + 1), self.n_rows)
         count = 2 * max(1, round(count / 2)) if work >= _THREADED_ENTRIES else 1
         blocks = self._blocks.get(count) or list(self.rows.slices(-(-self.n_rows // count)))
         # A block of integers keeps its conversion to floats, which must not outlive the pass.
@@ -112,7 +114,7 @@ class InMemory(Dataset):
         return InMemory(self.rows.select(columns), self.workers)
 
     def first_rows(self) -> Floats:
-        return self.rows.X.head(1 if self.sparse and self.n_columns > 1000 else 16)
+        return self.rows.X.head(min(16, 4 + 2**15 // (self.n_columns + 1)))
 
     def typical_row(self) -> Floats:
         """The median of a few rows."""

@@ -77,7 +77,7 @@ class Hessian:
         matrix: Floats = self.collected[1]
         applied = self.objective.applied
         # Centring the gradient after summing it leaves a rounding error, which must not drive θ either.
-        noise = 1e-14 * math.sqrt(self.collected[0] * self.objective.weight / self.objective.dataset.n_rows)
+        noise = 1e-14 * math.sqrt(self.collected[0] * self.objective.mean_weight)
         least = np.abs(point.gradient + l2 * point.theta) / (10 + 10 * np.abs(point.theta))
         least += noise * np.abs(applied.centre * applied.inverse) - l2
         least *= self.objective.free

@@ -161,7 +161,7 @@ class Search:
         close = goal.reached(progress, cost, hessian.exact)
         vanished = progress.decrement <= goal.vanishing
         # Rounding can hold the decrement up before it vanishes.
-        stuck = progress.idle % 8 == 4 and progress.decrement <= 1e5 * goal.vanishing
+        stuck = progress.idle % 8 == 4 and progress.decrement <= 1e-5 * hessian.objective.mean_weight
         suspicious = (vanished or stuck) and not self._exists
         if not (close or suspicious):
             return _Verdict.GO_ON

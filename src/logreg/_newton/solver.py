@@ -44,7 +44,7 @@ def _default_tol(problem: Problem) -> float:
     data = problem.dataset
     if data.n_rows * (problem.shape[0] * problem.shape[1]) ** 2 > 3e7:
         return DEFAULT_TOL
-    return MACHINE_TOL if work_of(data.n_rows, data.entries, data.sparse) < COMPILED_WORK else 1e-7
+    return MACHINE_TOL if work_of(data.n_rows, data.entries, data.sparse) < COMPILED_WORK else 1e-5
 
 
 class Solver:
