@@ -64,4 +64,5 @@ def ridge_peers(X, y, l2):
             peers["glum"] = lambda tol: theta_of(glum_model(m, l2, tol).fit(X, y))
         if is_sparse and l2:
             peers["snapml"] = snap(dual=True)
-    return peers
+    # A quick peer tried first limits the time spent on the others.
+    return dict(sorted(peers.items(), key=lambda peer: peer[0] != "liblinear")) if is_sparse and n > 1000 else peers

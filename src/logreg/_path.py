@@ -11,7 +11,6 @@ from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
 from ._inputs.reading import Data, Reading
 from ._model import Model
 from ._newton.solver import Solver
-from ._newton.stopping import DEFAULT_TOL
 from ._optimizers.newton import Newton
 from ._penalty import PenaltySettings, read_factors
 from ._problem import Problem, prepare
@@ -76,8 +75,6 @@ class PathSettings:
         concerns: Concerns = {}
         with problem.working():
             solver = self.optimizer.solver(task)
-            if self.optimizer.tol is None and solver.goal.tol == DEFAULT_TOL:
-                solver.goal = solver.goal._replace(by_cost=bool(unit.l1))
             strengths = self._default_strengths(solver) if self.strengths is None else self._given_strengths()
             penalties = [unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength) for strength in strengths.tolist()]
             for penalty in penalties:

@@ -183,7 +183,7 @@ def _online(state: Any, shape: tuple[int, ...]) -> OnlineState:
     moments, columns = state["moments"], (shape[1] - 1,)
     return OnlineState(
         state["centred"],
-        int(_number(state["n_rows"], "n_rows")),
+        int(min(_number(state["n_rows"], "n_rows"), 1e15)),
         Moments(
             _number(moments["weight"], "weight"),
             _numbers(moments["mean"], "mean", columns),

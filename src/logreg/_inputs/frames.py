@@ -259,6 +259,12 @@ def _positions(column: Column, name: str, levels: tuple[Any, ...], fill: Any, un
         values, codes = np.unique(column, return_inverse=True)
         column = Coded(values.tolist(), np.where(np.isnan(column), -1, codes), False)
     position = {level: index for index, level in enumerate(levels)}
+    spelled = {str(level) for level in levels}
+    mistyped = next((value for value in column.values if value not in position and str(value) in spelled), None)
+    if mistyped is not None:
+        raise TypeError(
+            f"column {name!r} holds {mistyped!r}, but in the fit its levels had another type: {listed(map(repr, levels))}"
+        )
     stranger = 0 if unseen == "reference" else -2
     lookup = [
         *(position.get(value, stranger) for value in column.values),

@@ -30,8 +30,8 @@ class LassoStep:
         start, slope = theta.ravel(), slope.ravel()
         target, model_slope = start.copy(), slope.copy()
         # Sweeps find the support. Among correlated columns they then crawl, and a solve is quicker.
-        sweeps = 30 if not self.dense else 2 if self._factored else 12 + int(np.count_nonzero(target)) // 20
-        for _ in range(50):
+        sweeps = 30 if not self.dense else 2 if self._factored else 12 + min(18, int(np.count_nonzero(target)) // 20)
+        for _ in range(12):
             settled = descend(self.matrix, extra, factors, signs, self.l1, start, target, model_slope, sweeps)
             correction = factors @ (signs * ((target - start) @ factors))
             if settled or not self.dense:
@@ -77,7 +77,7 @@ class LassoStep:
         l1, values = self.l1[support], target[support]
         step = -solve(slope[support] + l1 * np.sign(values))
         # Holding an entry at 0 is a rank-one change of the inverse, so one factorisation serves them all.
-        dropped: list[Floats] = []
+        dropped = np.empty((0, len(support)))
         held = np.zeros(len(support), bool)
         while len(dropped) < 100:
             crossing = np.flatnonzero((l1 > 0) & ~held & (values * (values + step) <= 0))
@@ -88,13 +88,12 @@ class LassoStep:
             share = -values[first] / step[first]
             values, step = values + share * step, (1 - share) * step
             column = solve((np.arange(len(support)) == first) * 1.0)
-            for earlier in dropped:
-                column -= earlier * earlier[first]
+            column -= dropped[:, first] @ dropped
             held[first] = True
             if not column[first] > 0:
                 break
             step -= column * (step[first] / column[first])
-            dropped.append(column / np.sqrt(column[first]))
+            dropped = np.vstack([dropped, column / np.sqrt(column[first])])
         move = np.zeros(len(target))
         move[support] = np.where(held, 0.0, values) - target[support]
         return move

@@ -36,7 +36,8 @@ def ladder(objective: Objective, penalised: bool, lasso: bool) -> list[Rung]:
     else:
         exact_row, rough_row = width * (0.8 + width * 0.022), 10 + width * (0.8 + width * 0.011)
     pairs = max(1, k * (k - 1) // 2)
-    factoring = ((0 if lasso else p**3 / 60) + 12 * p**2) / one_pass
+    # The lasso factors only its support, but at many steps, which tells once that is large.
+    factoring = ((p**3 / 60 if not lasso else p**3 / 15 * (p > 1000)) + 12 * p**2) / one_pass
     exact = Rung(Full(scaling, p * p), pairs * (m * exact_row + 8e3) / one_pass + factoring, 0.0)
 
     def thinned(grams: int, unknowns: int, share: float) -> tuple[float, float]:

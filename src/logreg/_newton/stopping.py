@@ -75,8 +75,6 @@ class Goal(NamedTuple):
     tol: float
     """The error allowed, in standard errors."""
     least_weight: float
-    by_cost: bool = False
-    """Whether to bound only the cost, and not each coefficient. That serves a large lasso path."""
 
     @property
     def vanishing(self) -> float:
@@ -85,7 +83,7 @@ class Goal(NamedTuple):
 
     def decrement(self, cost: float) -> float:
         # Small beside the cost too, or tiny weights would stop the fit at once; and not below rounding.
-        return max(self.tol**2 * min(math.inf if self.by_cost else 1.0, abs(cost) / 100), 1e-28 * abs(cost), 1e-300)
+        return max(self.tol**2 * min(1.0, abs(cost) / 100), 1e-28 * abs(cost), 1e-300)
 
     def allowed(self, cost: float, full: bool) -> float:
         """With a crude Hessian there are many coefficients to share the error, and the cost's bound binds first."""

@@ -17,7 +17,7 @@ class Newton(Optimizer):
     """Finds the optimum, whatever the units or correlation of the columns.
 
     `tol` is the error allowed in each coefficient, as a fraction of its standard error. `None` means machine
-    precision on small problems, 1e-5 on middling ones and 0.001 on large ones. A step on a large problem is one pass over X.
+    precision on small problems, 1e-5 on middling ones and 0.001 on large ones. On those, a step is a pass over X.
     """
 
     max_iter: int = 5000

@@ -119,7 +119,7 @@ def begin(task: Task, tuned: bool) -> tuple[Run, OnlineState | None]:
     state = task.online
     if state is None or state.centred != centred:
         # Rows that another optimizer has seen count, so that a small batch does not undo its work.
-        seen = state.n_rows if state else round(task.weight_seen * data.n_rows / problem.weight)
+        seen = state.n_rows if state else round(min(task.weight_seen * data.n_rows / problem.weight, 1e15))
         growth = weight / problem.weight
         base = zeros if task.start is None else task.start
         state = OnlineState(centred, seen, moments, stored * growth, base, zeros, zeros)
