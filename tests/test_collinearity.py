@@ -105,3 +105,11 @@ def test_separation_and_redundancy_are_both_reported():
 def test_a_wide_problem_is_told_to_use_a_penalty(shape):
     with pytest.raises(ValueError, match="l2="):
         logreg.fit(sparse.eye_array(*shape, format="csr"), np.arange(shape[0]) % 2)
+
+
+def test_textbook_descent_names_a_redundant_column_that_it_cannot_drop():
+    x, y = table_t()
+    with pytest.warns(logreg.CollinearityWarning, match="x2.*share out"):
+        model = logreg.fit(np.c_[x, x], y, optimizer=logreg.BatchGD(alpha=1.0))
+    assert model.converged
+    assert_allclose(model.coef, np.log(4.5) / 2, atol=1e-6)

@@ -322,3 +322,4 @@ def test_a_worker_lost_in_the_middle_of_a_fit_changes_nothing(client, on_disk, t
         model = logreg.fit(X.map_partitions(die_on_the_third_read, meta=X._meta), y)
     assert int(mark.read_text()) in before - set(client.run(os.getpid).values())
     assert_array_equal(model.theta, logreg.fit(X, y).theta)
+    client.wait_for_workers(2)  # closing a cluster while it restarts a worker can hang

@@ -142,3 +142,14 @@ def test_a_warm_start_does_not_drop_a_new_column(frame):
 
 def test_a_lazy_polars_frame_is_collected_quietly():
     assert_allclose(fit(pl.LazyFrame({"g": LETTERS}), y).theta, THETA_T)
+
+
+def test_levels_of_another_type_are_not_taken_for_unseen_ones():
+    model = fit(pd.DataFrame({"g": pd.Categorical(np.arange(len(y)) % 2)}), y)
+    with pytest.raises(TypeError, match="'g' holds '1'.*another type"):
+        model.predict(pd.DataFrame({"g": ["1"]}), unseen="reference")
+
+
+def test_numbers_as_text_with_a_stray_word_are_not_taken_for_levels():
+    with pytest.raises(ValueError, match=r"'age' holds numbers as text, but for '\?'"):
+        fit(pd.DataFrame({"age": [str(row % 20) if row else "?" for row in range(len(y))]}), y)

@@ -83,10 +83,12 @@ def warn(concerns: Concerns) -> None:
 def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[Warning], str]:
     schema, sentences = task.problem.schema, []
     if outcome.redundant:
+        effect = "Each gets the coefficient 0, which changes no prediction. Drop them from X to silence this."
+        if outcome.theta[:, list(outcome.redundant)].any():
+            effect = "These steps share out their effect arbitrarily: drop them from X, or use the default optimizer."
         sentences.append(
             f"Redundant, being constant or a combination of earlier columns: "
-            f"{listed(schema.describe(j - 1) for j in outcome.redundant)}. "
-            "Each gets the coefficient 0, which changes no prediction. Drop them from X to silence this."
+            f"{listed(schema.describe(j - 1) for j in outcome.redundant)}. {effect}"
         )
     if ones:
         sentences.append(

@@ -184,4 +184,4 @@ def _diagnosed(task: Task, outcome: Outcome, penalty: Penalty, drop_redundant: b
         return replace(outcome, status=Status.SEPARATED, separation=exact.separation)
     if exact.redundant and drop_redundant and outcome.status == Status.CONVERGED:
         return exact  # the same optimum, written with the redundant coefficients at 0
-    return outcome
+    return replace(outcome, redundant=exact.redundant)
