@@ -146,7 +146,7 @@ def test_a_lazy_polars_frame_is_collected_quietly():
 
 def test_levels_of_another_type_are_not_taken_for_unseen_ones():
     model = fit(pd.DataFrame({"g": pd.Categorical(np.arange(len(y)) % 2)}), y)
-    with pytest.raises(TypeError, match="'g' holds '1'.*another type"):
+    with pytest.raises(TypeError, match=r"'g' holds '1'.*another type"):
         model.predict(pd.DataFrame({"g": ["1"]}), unseen="reference")
 
 

@@ -263,7 +263,7 @@ def _positions(column: Column, name: str, levels: tuple[Any, ...], fill: Any, un
     mistyped = next((value for value in column.values if value not in position and str(value) in spelled), None)
     if mistyped is not None:
         raise TypeError(
-            f"column {name!r} holds {mistyped!r}, but in the fit its levels had another type: {listed(map(repr, levels))}"
+            f"column {name!r} holds {mistyped!r}, but its levels had another type: {listed(map(repr, levels))}"
         )
     stranger = 0 if unseen == "reference" else -2
     lookup = [
