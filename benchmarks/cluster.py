@@ -83,7 +83,6 @@ def parquet():
             table.to_parquet(Path(folder, f"{index:03}.parquet"), use_dictionary=False)
         size, log = sum(file.stat().st_size for file in Path(folder).iterdir()), Path(folder, "reads.txt")
         table = dd.read_parquet(f"{folder}/*.parquet")
-        one_read = best_time(lambda: table.map_partitions(lambda part: part.size).compute(), 0, 1)
         table = table.map_partitions(_counted, log, meta=table._meta)
         start = time.perf_counter()
         model = logreg.fit(table.drop(columns="y"), table["y"])
@@ -91,4 +90,4 @@ def parquet():
         assert model.converged
         peak = max(client.run(_peak_kilobytes).values())
         note = f"{log.stat().st_size / n_files:g} passes; peak {peak / 1e3:.0f} MB a worker"
-    yield Row(f"{size / 1e9:.1f} GB of Parquet, 1 GB a worker", elapsed, one_read, "reading it once", None, note)
+    yield Row(f"{size / 1e9:.1f} GB of Parquet, 1 GB a worker", elapsed, 0.0, "", None, note)

@@ -34,7 +34,8 @@ class Row(NamedTuple):
     def __str__(self):
         verdict = "" if self.target is None else f"{self.target:.2g}×" + (" **missed**" * (self.ratio < self.target))
         ratio = f"{'>' * self.peer.startswith('none')}{self.ratio:.3g}×"
-        cells = self.name, shown(self.ours), shown(self.theirs), self.peer, ratio, verdict, self.note
+        beside = (shown(self.theirs), self.peer, ratio) if self.peer else ("", "", "")
+        cells = self.name, shown(self.ours), *beside, verdict, self.note
         return f"| {' | '.join(cells)} |"
 
 

@@ -153,3 +153,8 @@ def test_levels_of_another_type_are_not_taken_for_unseen_ones():
 def test_numbers_as_text_with_a_stray_word_are_not_taken_for_levels():
     with pytest.raises(ValueError, match=r"'age' holds numbers as text, but for '\?'"):
         fit(pd.DataFrame({"age": [str(row % 20) if row else "?" for row in range(len(y))]}), y)
+
+
+def test_numbered_levels_are_levels_in_a_small_frame_too():
+    model = fit(pd.DataFrame({"rank": pd.Categorical(np.arange(len(y)) % 3)}), y)
+    assert model.names == ("intercept", "rank=1", "rank=2")

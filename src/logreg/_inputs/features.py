@@ -49,7 +49,7 @@ def read_features(X: Any, schema: Schema, unseen: str = "error", place: str = ""
         X = _read_series(X, schema)
     if frames.is_frame(X):
         as_fitted = not schema.levels and frames.eager_columns(X) == schema.columns
-        if as_fitted and (matrix := frames.numeric_matrix(X)) is not None:
+        if as_fitted and (matrix := frames.numeric_matrix(X, known_numeric=True)) is not None:
             return _with_fills(matrix, schema)
         frame = frames.as_frame(X)
         if schema.columns is not None:

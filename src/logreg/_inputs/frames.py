@@ -67,12 +67,12 @@ def eager_columns(native: Any) -> tuple[Any, ...]:
     return tuple(native.columns.tolist() if hasattr(type(native), "iloc") else native.columns)
 
 
-def numeric_matrix(native: Any) -> Array | None:
+def numeric_matrix(native: Any, known_numeric: bool = False) -> Array | None:
     """A pandas or Polars frame as one array, often without a copy, if it holds only plain numbers."""
     if not hasattr(type(native), "to_numpy") or not native.shape[1]:
         return None
-    # For a few rows, converting is quicker than asking for the types.
-    if len(native) > 100 or not hasattr(native, "iloc"):
+    # For a few rows, converting is quicker than asking for the types. But it makes numbers of numbered levels.
+    if not (known_numeric and len(native) <= 100 and hasattr(native, "iloc")):
         for kind in set(native.dtypes):
             if not (kind.kind in "fiu" if isinstance(kind, np.dtype) else str(kind)[:3] in ("Flo", "Int", "UIn")):
                 return None
