@@ -279,8 +279,10 @@ def test_a_memory_map_is_fitted_without_a_copy(tmp_path, dtype):
 
 @pytest.fixture(scope="module")
 def client():
+    # Even without a dashboard the scheduler serves HTTP, by default on a fixed port that may be taken.
+    ports = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **ports) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -322,4 +324,4 @@ def test_a_worker_lost_in_the_middle_of_a_fit_changes_nothing(client, on_disk, t
         model = logreg.fit(X.map_partitions(die_on_the_third_read, meta=X._meta), y)
     assert int(mark.read_text()) in before - set(client.run(os.getpid).values())
     assert_array_equal(model.theta, logreg.fit(X, y).theta)
-    client.wait_for_workers(2)  # closing a cluster while it restarts a worker can hang
+    client.wait_for_workers(2, timeout=60)  # closing a cluster while it restarts a worker can hang
