@@ -320,7 +320,8 @@ def test_a_worker_lost_in_the_middle_of_a_fit_changes_nothing(client, on_disk, t
         return partition
 
     before = set(client.run(os.getpid).values())
-    with dask.config.set(scheduler=client):
+    # A restarted worker is sent Dask's configuration, which therefore must not hold the client.
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         model = logreg.fit(X.map_partitions(die_on_the_third_read, meta=X._meta), y)
     assert int(mark.read_text()) in before - set(client.run(os.getpid).values())
     assert_array_equal(model.theta, logreg.fit(X, y).theta)
