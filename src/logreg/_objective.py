@@ -1,5 +1,6 @@
 """The summed loss of a dataset as a function of θ. Owns the intercept and the coordinates."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,9 @@ from ._maths.family import Family
 from ._problem import NotFiniteError, Problem
 from ._scaling import Moments, Scaling, Unscaled
 from ._types import Floats, Indices, Mask
+
+# A sum's rounding error as a share of its terms' sizes, with a margin.
+SUM_ROUNDING = 8 * np.finfo(np.float64).eps
 
 
 class Probe(Protocol):
@@ -86,6 +90,12 @@ class Objective:
         if not point.loss < np.inf:
             raise NotFiniteError
         return point
+
+    def gradient_rounding(self, point: Point, sizes: Floats) -> Floats:
+        """About how wrong each entry of the gradient may be. `sizes` are the roots of the Hessian's diagonal."""
+        residuals = abs(point.loss)  # no residual exceeds its row's loss
+        terms = math.sqrt(residuals) * np.abs(sizes) + self.applied.offsets(np.array([residuals**2]))
+        return cast(Floats, SUM_ROUNDING * terms)
 
     def restricted(self, positions: Indices) -> "Objective":
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""

@@ -46,7 +46,7 @@ class Compiled(Block):
         """How many rows to take through both products at a time."""
         if isinstance(self.storage, ColumnMajor):
             return 1024
-        return min(256, 4 * (1 + 2048 * self.shape[0] // (self.entries + 1)))
+        return min(256, 4 * (1 + 1024 * self.shape[0] // (self.entries + 1)))
 
     def scores(self, theta: Floats) -> Floats:
         if len(theta) > 1:

@@ -27,7 +27,7 @@ from .._data.dataset import Largest
 from .._data.rows import Rows
 from .._maths.family import Family
 from .._maths.penalty import Penalty
-from .._objective import Objective, Point
+from .._objective import SUM_ROUNDING, Objective, Point
 from .._scaling import Scaling
 from .._types import Floats, Indices, Mask
 from .collinearity import robust_scaling
@@ -36,8 +36,6 @@ from .forms import hessian_form
 
 # The largest relative change of a probability that is accepted. Feasibility ends at 1, and this leaves a margin.
 _FEASIBLE = 0.5
-# A sum's rounding error as a share of its terms' sizes, with a margin.
-_SUM_ROUNDING = 8 * np.finfo(np.float64).eps
 # A copy of a column in the working set shares its error, so this share of l1 is taken for a tie.
 _TIE = 1e-6
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -175,9 +173,8 @@ def _gradient_noise(objective: Objective, point: Point, sizes: Floats) -> Floats
 
     Far along a separation the true slope is smaller than that, and Newton's step can be short by chance.
     """
-    residuals = abs(point.loss)  # no residual exceeds its row's loss
-    terms = math.sqrt(residuals) * np.abs(sizes) + objective.applied.offsets(np.array([residuals**2]))
-    noise: Floats = _SUM_ROUNDING * terms * np.cos(_GOLDEN_ANGLE * np.arange(terms.size)).reshape(terms.shape)
+    rounding = objective.gradient_rounding(point, sizes)
+    noise: Floats = rounding * np.cos(_GOLDEN_ANGLE * np.arange(rounding.size)).reshape(rounding.shape)
     return noise
 
 
@@ -203,7 +200,7 @@ def _effects(
     shares = family.relative_changes(fitted, changes).sum(axis=0)
     if robust is not None:
         # Holding a probability at 0 alters the slope by its change times the row, which counts a fill value in full.
-        shares = shares * (shares * family.variances(fitted) * np.sqrt(rows.X.norms(robust)) > _SUM_ROUNDING)
+        shares = shares * (shares * family.variances(fitted) * np.sqrt(rows.X.norms(robust)) > SUM_ROUNDING)
     if polish:  # the step is really taken, so a row whose probabilities have underflowed must stay that far out
         moves, margins = (np.abs(family.margins(values, rows.y)) for values in (changes[0], scores))
         shares = np.maximum(shares, (moves / np.maximum(margins, 1.0)).max(axis=0))

@@ -4,7 +4,10 @@ import numpy as np
 
 from .._types import Array, Floats, Indices
 from .jit import for_storage, kernel, unsigned
-from .storage import ColumnMajor, Csr, RowMajor, Storage
+from .storage import ColumnMajor, Csr, RowMajor, Storage, prefetch_row
+
+# Scattered rows are fetched this many ahead of their use.
+_AHEAD = 8
 
 
 def _add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
@@ -91,6 +94,7 @@ def _row_major_design(
 ) -> None:
     for i in range(len(rows)):
         start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * stride + 1)
+        prefetch_row(X, rows[min(i + _AHEAD, len(rows) - 1)], len(centre))
         out[to - unsigned(1)] = root
         for j in range(unsigned(len(centre))):
             out[to + j] = (X.values[start + j] - centre[j]) * inverse[j] * root

@@ -11,6 +11,8 @@ from .jit import inner_loop, kernel
 
 # Sweeps have settled once the gain to come is this share of the gain so far, or the last one's is rounding.
 _SETTLED, _ROUNDING = 3e-4, 1e-24
+# Most entries at 0 stay there, so only one sweep in this many visits them.
+_WHOLE_SWEEPS = 4
 # The low-rank term may not take more than this leaves of an entry's curvature.
 _LEAST_CURVATURE = 1e-10
 # Beside l1, a KKT violation that is rounding.
@@ -43,11 +45,14 @@ def descend(
     for sweep in range(sweeps):
         gain = distance = 0.0
         for j in range(size):
+            if sweep % _WHOLE_SWEEPS and target[j] == 0 == start[j]:
+                continue
             pull = slope[j]
             for r in range(rank):
                 pull += factors[j, r] * loads[r]
-            free = target[j] - pull / diagonal[j]
-            shrunk = abs(free) - l1[j] / diagonal[j]
+            inverse = 1 / diagonal[j]  # off the chain of updates, which a division would hold up
+            free = target[j] - pull * inverse
+            shrunk = abs(free) - l1[j] * inverse
             value = np.copysign(shrunk, free) if shrunk > 0 else 0.0
             change = value - target[j]
             if change != 0:

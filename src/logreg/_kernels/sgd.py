@@ -7,8 +7,8 @@ import numpy as np
 from .._maths.binary import exp_nonpositive
 from .._types import Array, Floats, Indices
 from .elementary import binary_terms
-from .jit import for_storage, formula, inner_loop, kernel, prefetch, unsigned
-from .storage import Csr, RowMajor
+from .jit import for_storage, inner_loop, kernel, prefetch, unsigned
+from .storage import Csr, RowMajor, prefetch_row
 
 
 class Rule(NamedTuple):
@@ -35,16 +35,10 @@ def _column(X: RowMajor | Csr, start: int, entry: int) -> int:
     raise NotImplementedError("compiled code only")
 
 
-@formula
-def _prefetch_row(X: RowMajor, row: int, n_columns: int) -> None:
-    for j in range(0, min(n_columns, 256) + 7, 8):
-        prefetch(X.values, row * X.stride + j)
-
-
 @for_storage(_load, RowMajor)
 def _load_dense(X: RowMajor, row: int, ahead: int, rule: Rule, buffer: Floats) -> tuple[int, int]:
     start, count = unsigned(row * X.stride), unsigned(len(rule.centre))
-    _prefetch_row(X, ahead, len(rule.centre))
+    prefetch_row(X, ahead, len(rule.centre))
     if rule.tuned:
         for j in range(count):
             buffer[j] = (X.values[start + j] - rule.centre[j]) * rule.inverse[j]

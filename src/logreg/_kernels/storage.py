@@ -5,7 +5,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from .._types import Array, Floats
-from .jit import for_storage, inner_loop, unsigned
+from .jit import for_storage, formula, inner_loop, prefetch, unsigned
+
+# Entries in a cache line. The processor fetches ahead by itself only along lines of more than about this many.
+_CACHE_LINE, _SHORT_LINE = 8, 256
 
 
 class RowMajor(NamedTuple):
@@ -79,6 +82,9 @@ def _dot_lines(values: Array, start: int, stride: int, lines: int, length: int, 
 def _sum_lines(values: Array, start: int, stride: int, lines: int, length: int, weights: Floats, out: Floats) -> None:
     for line in range(0, lines, 4):
         a, b, c, d = _four_lines(start, stride, line, lines - 1)
+        # These rows are in the cache from their scores, so memory is free to bring the next tile's.
+        for j in range(0, 4 * stride if stride < _SHORT_LINE else 0, _CACHE_LINE):
+            prefetch(values, a + unsigned(lines * stride + j))
         weight_a = weights[unsigned(line)]
         weight_b = weights[unsigned(line + 1)] if line + 1 < lines else 0.0
         weight_c = weights[unsigned(line + 2)] if line + 2 < lines else 0.0
@@ -90,6 +96,12 @@ def _sum_lines(values: Array, start: int, stride: int, lines: int, length: int, 
                 + weight_c * values[c + j]
                 + weight_d * values[d + j]
             )
+
+
+@formula
+def prefetch_row(X: RowMajor, row: int, n_columns: int) -> None:
+    for j in range(0, min(n_columns, _SHORT_LINE) + _CACHE_LINE - 1, _CACHE_LINE):
+        prefetch(X.values, row * X.stride + j)
 
 
 @for_storage(add_scores, RowMajor)

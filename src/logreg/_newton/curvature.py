@@ -91,7 +91,10 @@ class Full(Estimator):
         hessian, theta = sums[1], point.theta
         diagonal = hessian.diagonal().reshape(theta.shape) + penalty.l2
         # A column whose rows are all saturated has no curvature. Damping keeps its step within reason.
-        least = np.abs(penalty.slope(theta, point.gradient)) / (_LONGEST_MOVE * (1 + np.abs(theta)))
+        slope = np.abs(penalty.slope(theta, point.gradient))
+        least = slope / (_LONGEST_MOVE * (1 + np.abs(theta)))
+        if np.count_nonzero(least > diagonal):  # a slope that is only rounding would multiply θ at every step
+            least = np.maximum(least, objective.gradient_rounding(point, np.sqrt(np.abs(diagonal))))
         damping = np.maximum(least - diagonal, 0.0) if np.count_nonzero(least > diagonal) else None
         diagonal = diagonal if damping is None else diagonal + damping
         if not penalty.smooth:

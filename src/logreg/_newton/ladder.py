@@ -138,5 +138,9 @@ def witnesses(objective: Objective, n_spared: int, n_entries: int, n_columns: in
         if objective.dataset.compiled:
             options.append(Witnesses(n_drawn, times.hessian(n_drawn) + overhead + 1 + _DRAWING, drawn=True))
         options.append(Witnesses(None, times.hessian(m) + factoring + 1))
-    # An attempt that may fail must cost much less than the surest.
-    return [each for each in options[:-1] if each.price < options[-1].price / 2] + options[-1:]
+    # An attempt that may fail must cost much less than the next, which is surer.
+    worthwhile = [options.pop()]
+    for option in reversed(options):
+        if option.price < worthwhile[0].price / 2:
+            worthwhile.insert(0, option)
+    return worthwhile
