@@ -29,9 +29,10 @@ BLOCKS = {
     "COMPILED_DENSE": (CompiledDense, [(400_000, 3), (200_000, 20), (40_000, 100), (10_000, 400)]),
     "SPARSE": (Sparse, [(8_000, 2), (4_000, 10), (1_500, 40)]),
     "COMPILED_SPARSE": (CompiledSparse, [(400_000, 2), (100_000, 10), (30_000, 40)]),
-    "FILLED_SPARSE": (CompiledSparse, [(20_000, 60), (10_000, 100), (5_000, 200)]),
+    "FILLED_SPARSE": (CompiledSparse, [(40_000, 50), (20_000, 100), (8_000, 200), (4_000, 400)]),
 }
-SPARSE_WIDTH = 200
+# Of a sparse block, unless its rows have so many entries that it is half filled.
+SPARSE_WIDTH, FILLED_ENTRIES = 200, 50
 
 
 def nanoseconds(function, *arguments, **options):
@@ -46,10 +47,11 @@ def split(amounts, times):
 def random_block(kind, m, entries):
     if not kind.sparse:
         return kind(RANDOM.normal(size=(m, entries)))
-    gap = SPARSE_WIDTH // entries
+    width = SPARSE_WIDTH if entries < FILLED_ENTRIES else 2 * entries
+    gap = width // entries
     columns = (gap * np.arange(entries) + RANDOM.integers(gap, size=(m, entries))).astype(np.int32)
     starts = entries * np.arange(m + 1, dtype=np.int32)
-    return kind(sparse.csr_array((RANDOM.normal(size=columns.size), columns.ravel(), starts), (m, SPARSE_WIDTH)))
+    return kind(sparse.csr_array((RANDOM.normal(size=columns.size), columns.ravel(), starts), (m, width)))
 
 
 def pass_time(block, n_classes=2):

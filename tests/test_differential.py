@@ -18,7 +18,9 @@ GUARDS = {
     727: "rows saturated beyond rounding that are not separated: the proof still holds",
     1083: "a separated fit neither ends at a crude curvature's stall, nor leaps to where θ has no digits",
     1319: "a lasso whose support has entries with next to no curvature is proved, and never called separated",
+    1559: "a saturated column coded 2019/2020 has a slope of pure rounding, which must not drive θ outward",
     1707: "a separation among very unequal weights ends before rounding takes over",
+    2332: "the same with three classes and a fill value",
     4296: "a separation that a fill value hides at first is found at the end",
 }
 

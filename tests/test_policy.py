@@ -8,10 +8,10 @@ import pytest
 from logreg._newton import policy
 from logreg._newton.policy import Action, Ending, Goal, Progress
 
-EXACT = SimpleNamespace(price=3.0, contraction=0.0, full=True)
-THINNED = SimpleNamespace(price=1.0, contraction=0.03, full=True)
-CRUDE = SimpleNamespace(price=0.5, contraction=0.7, full=False)
-DEAR = SimpleNamespace(price=30.0, contraction=0.0, full=True)
+EXACT = SimpleNamespace(price=3.0, contraction=0.0, full=True, exact=True)
+THINNED = SimpleNamespace(price=1.0, contraction=0.03, full=True, exact=False)
+CRUDE = SimpleNamespace(price=0.5, contraction=0.7, full=False, exact=False)
+DEAR = SimpleNamespace(price=30.0, contraction=0.0, full=True, exact=True)
 GOAL, BOUNDED = Goal(1e-3, 1.0), Goal(1e-3, 1.0, bounded=True)
 COST = 1e5
 
@@ -130,3 +130,16 @@ def test_a_contraction_within_rounding_of_one_is_no_division_by_zero():
 def test_a_step_cannot_carry_theta_beyond_its_digits():
     assert policy.within_reach(1.0, 1e20, 1e4) * 1e20 < 1e7
     assert policy.within_reach(4.0, 10.0, 0.0) == 4
+
+
+def test_a_runaway_step_in_the_tail_buys_no_better_proof_unless_an_optimum_exists():
+    tail = record(1e-8, near_tail=True)
+    assert policy.bound_for_infinity(tail, GOAL, runaway=True)
+    assert not policy.bound_for_infinity(tail, BOUNDED, runaway=True)
+    assert not policy.bound_for_infinity(record(1e-8), GOAL, runaway=True)
+
+
+def test_a_vanished_cost_is_not_worth_a_proof_unless_an_optimum_exists():
+    assert policy.worth_proving(record(1e-12), GOAL, Ending.UNBOUNDED)
+    assert not policy.worth_proving(record(1e-12, cost=1e-12), GOAL, Ending.UNBOUNDED)
+    assert policy.worth_proving(record(1e-12, cost=1e-12), BOUNDED, Ending.CLOSE)

@@ -185,7 +185,7 @@ def with_a_flagged_pair(distance):
 
 @anywhere
 def test_a_failed_linear_programme_is_never_taken_for_convergence(monkeypatch, place):
-    X, y = with_a_flagged_pair(15)
+    X, y = with_a_flagged_pair(21)
     assert checked_fit(place, X, y).converged
     calls, failure = [], SimpleNamespace(success=False, status=4, x=None)
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: calls.append(1) or failure)

@@ -95,7 +95,7 @@ class Objective:
         """About how wrong each entry of the gradient may be. `sizes` are the roots of the Hessian's diagonal."""
         residuals = abs(point.loss)  # no residual exceeds its row's loss
         terms = math.sqrt(residuals) * np.abs(sizes) + self.applied.offsets(np.array([residuals**2]))
-        return cast(Floats, SUM_ROUNDING * terms)
+        return SUM_ROUNDING * terms
 
     def restricted(self, positions: Indices) -> "Objective":
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""

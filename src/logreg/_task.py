@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from ._maths.penalty import PenaltySettings
+from ._maths.subspace import embedded
 from ._objective import Objective
 from ._problem import Problem
 from ._scaling import Moments
@@ -39,9 +40,8 @@ class Separation(NamedTuple):
     share: float
     """Of the margins, those that grow without end."""
 
-    def embedded(self, positions: Indices, like: Floats) -> "Separation":
-        direction, prominence = 0 * like, 0 * like
-        direction[:, positions], prominence[:, positions] = self.direction, self.prominence
+    def within(self, positions: Indices, width: int) -> "Separation":
+        direction, prominence = (embedded(part, positions, width) for part in (self.direction, self.prominence))
         return self._replace(direction=direction, prominence=prominence)
 
 

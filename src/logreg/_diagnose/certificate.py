@@ -55,7 +55,8 @@ class Proof(NamedTuple):
     """The θ that it is about."""
     runaway: bool = False
     """Whether Newton's step is too long to prove anything, as in the loss's exponential tail."""
-    conditioning: float = 1.0
+    doubtful: bool = False
+    """Whether the Hessian was so ill conditioned that columns may be redundant."""
 
 
 def certify(
@@ -84,8 +85,9 @@ def certify(
     if _lacks_curvature(factor, penalty) and penalty.active:
         curved = factor.subspace.mask() & ~_tied(factor.null_space() * ~penalty.spared())
         factor = factor_hessian(witnesses, theta, hessian, penalty.l2, movable=curved, columns=columns)
+    doubtful = factor.conditioning < WELL_CONDITIONED
     if _lacks_curvature(factor, penalty) or not factor.accurate:
-        return Proof(math.inf, point, conditioning=factor.conditioning)
+        return Proof(math.inf, point, doubtful=doubtful)
     noise = 0 * slope if overlapping else _gradient_noise(witnesses, point, factor.subspace.expand(factor.sizes))
     steps = factor.solve(np.array([slope, noise]))
     left_to_penalty = witnesses.movable & ~penalty.spared()
@@ -94,15 +96,15 @@ def certify(
     needs_product = bool(np.count_nonzero(left_to_penalty))
     change, product = _effects_of(witnesses, theta, steps, needs_product, polish, overlapping)
     if not change <= _FEASIBLE:
-        return Proof(math.inf, point, True, factor.conditioning)
+        return Proof(math.inf, point, True, doubtful)
     step = steps[0]
     if polish and not needs_product:
-        return _after_step(point, step, penalty.l2, change, tolerance)._replace(conditioning=factor.conditioning)
+        return _after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
     shortfall = math.sqrt(abs(float(np.vdot(slope, step))) / tolerance.excess)
     if needs_product:
         left = np.abs(penalty.subgradient(theta, gradient - product - penalty.l2 * step)) * left_to_penalty
         shortfall = math.hypot(shortfall, _penalty_shortfall(penalty, left, tolerance))
-    return Proof(shortfall, point, conditioning=factor.conditioning)
+    return Proof(shortfall, point, doubtful=doubtful)
 
 
 def certify_factored(

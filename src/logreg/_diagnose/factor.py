@@ -18,6 +18,8 @@ from .forms import Form, hessian_form
 
 # The least eigenvalue, on a unit diagonal, at which a solve keeps eight digits.
 WELL_CONDITIONED = 1e-7
+# And at which it keeps the two or three that steer a search.
+STEERABLE = 1e-12
 # A coordinate is suspect when earlier ones leave less than this share of its sum of squares.
 _SUSPECT = 1e-4
 # Each round resolves one more link of a chain such as a year, its square and its cube.
@@ -187,10 +189,11 @@ def factorise(
     damping: Floats | None = None,
     precision: float = 0.0,
     offsets: Floats | None = None,
+    enough: float = WELL_CONDITIONED,
 ) -> Factor:
     """Factor a form's `matrix`, which is in the subspace and is overwritten, plus a ridge and a diagonal `damping`.
 
-    Without a `form` to go back to, an ill-conditioned matrix gives a rough factor. Each entry of θ stands for
+    A matrix whose conditioning is not `enough` is refined from the `form`, if given. Each entry of θ stands for
     terms that have the relative `precision`, and that exceed its column's spread by `offsets`.
     """
     if l2 is not None:
@@ -202,7 +205,7 @@ def factorise(
     unit, sizes = _on_unit_diagonal(matrix)
     lower = cholesky(unit)
     conditioning = _conditioning(lower) if np.minimum.reduce(matrix.diagonal()) > 0 else 0.0
-    if conditioning >= WELL_CONDITIONED or form is None:
+    if conditioning >= enough or form is None:
         return Factor(subspace, None, sizes, lower, conditioning, _NONE_LOST, conditioning >= WELL_CONDITIONED)
     terms = np.sqrt(np.maximum(matrix.diagonal(), 0.0)) + (0.0 if offsets is None else subspace.contract(offsets))
     products = _products(form(), subspace, l2, damping)
@@ -219,12 +222,12 @@ def factor_hessian(
     hessian: Floats,
     l2: Floats | None = None,
     *,
-    exact: bool = True,
+    enough: float = WELL_CONDITIONED,
     movable: Mask | None = None,
     columns: Indices | None = None,
     damping: Floats | None = None,
 ) -> Factor:
-    """Factor the loss's Hessian at θ, plus a ridge. An `exact` one is refined from the rows where need be.
+    """Factor the loss's Hessian at θ, plus a ridge. It is refined from the rows unless its conditioning is `enough`.
 
     `hessian` covers all of θ's columns, or the given ones. `movable` and `damping` are shaped as θ.
     """
@@ -234,8 +237,9 @@ def factor_hessian(
     return factorise(
         subspace.restrict(hessian, columns),
         subspace,
-        (lambda: hessian_form(objective, theta)) if exact else None,
+        lambda: hessian_form(objective, theta),
         l2,
         None if damping is None else subspace.contract(damping),
         offsets=objective.applied.offsets(masses),
+        enough=enough,
     )

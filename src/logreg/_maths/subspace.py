@@ -5,6 +5,15 @@ import numpy as np
 from .._types import Floats, Indices, Mask
 
 
+def embedded(part: Floats, positions: Indices | None, width: int) -> Floats:
+    """The whole θ of which `part` holds the columns at some positions, or all. The others are 0."""
+    if positions is None:
+        return part
+    whole = np.zeros((len(part), width))
+    whole[:, positions] = part
+    return whole
+
+
 class Subspace:
     """φ is the movable entries of θ. Stacks of θs and of φs work too."""
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from .._data.dataset import Largest
 from .._data.rows import Rows
-from .._diagnose.factor import cholesky, factor_hessian
+from .._diagnose.factor import STEERABLE, cholesky, factor_hessian
 from .._diagnose.forms import RowCurvature
 from .._maths.family import Family
 from .._maths.penalty import Penalty
@@ -92,14 +92,15 @@ class Full(Estimator):
         diagonal = hessian.diagonal().reshape(theta.shape) + penalty.l2
         # A column whose rows are all saturated has no curvature. Damping keeps its step within reason.
         slope = np.abs(penalty.slope(theta, point.gradient))
-        least = slope / (_LONGEST_MOVE * (1 + np.abs(theta)))
-        if np.count_nonzero(least > diagonal):  # a slope that is only rounding would multiply θ at every step
-            least = np.maximum(least, objective.gradient_rounding(point, np.sqrt(np.abs(diagonal))))
-        damping = np.maximum(least - diagonal, 0.0) if np.count_nonzero(least > diagonal) else None
+        least, damping = slope / (_LONGEST_MOVE * (1 + np.abs(theta))), None
+        if np.count_nonzero(flat := least > diagonal):
+            # A slope that is only rounding would then multiply θ at every step, so it may move an entry by 1 at most.
+            rounding = objective.gradient_rounding(point, np.sqrt(np.abs(diagonal)))
+            damping = (np.where(slope < rounding, rounding, least) - diagonal) * flat
         diagonal = diagonal if damping is None else diagonal + damping
         if not penalty.smooth:
             return Curvature(hessian, diagonal, None)
-        factor = factor_hessian(objective, theta, hessian, penalty.l2, exact=self.exact, damping=damping)
+        factor = factor_hessian(objective, theta, hessian, penalty.l2, enough=STEERABLE * self.exact, damping=damping)
         return Curvature(hessian, diagonal, factor.solve, factor.conditioning)
 
 

@@ -16,12 +16,12 @@ from .._data.dataset import InMemory
 from .._data.rows import Rows
 from .._diagnose.certificate import Proof, certify, count_violations
 from .._diagnose.collinearity import redundant_columns
-from .._diagnose.factor import WELL_CONDITIONED
 from .._diagnose.screening import Screen
 from .._diagnose.separation import UndecidedError, find_separation
 from .._driver import Iterate
 from .._maths.family import Family
 from .._maths.penalty import Penalty
+from .._maths.subspace import embedded
 from .._objective import Objective, Point
 from .._scaling import Scaling
 from .._status import Status
@@ -84,30 +84,31 @@ class Minimiser:
         state, level = self._resumed(penalty), 0
         while True:
             state, point = yield from self._settled(penalty, state, goal, steps)
-            proof = Proof(math.inf, point, conditioning=0.0)  # with no proof, nothing vouches for the columns
-            if state.ending is not Ending.SINGULAR and prove:
+            proof = Proof(math.inf, point, doubtful=True)  # with no proof, nothing vouches for the columns
+            if prove and policy.worth_proving(state.progress, goal, state.ending):
                 proof, level = self._proof(penalty, state, goal, level)
-            if self._suspicious(penalty) and proof.conditioning < WELL_CONDITIONED:
+            if self._suspicious(penalty) and proof.doubtful:
                 state = self._without_redundant_columns(penalty, state)
                 continue
             status: Status | None = None
+            tested = False
             if proof.shortfall <= 1 or not prove:
                 status, point = Status.CONVERGED, proof.point if penalty.smooth else point
             elif state.ending is Ending.EXHAUSTED and goal.bounded:
                 status = Status.MAX_ITER
             elif not goal.bounded and policy.may_be_separated(state.progress, state.ending, len(state.ladder) == 1):
-                status = self._diagnosis(point, state.ending)
+                status, tested = self._diagnosis(point, state.ending), True
                 # If it looked unbounded and yet the classes overlap, an optimum exists.
                 goal = goal._replace(bounded=state.ending is Ending.UNBOUNDED)
-            if status and self._overlapping:  # that test was of an earlier θ, and more rows may have escaped since
+            if status and self._overlapping and not tested:  # more rows may have escaped since that was tested
                 status = self._diagnosis(point, None) or status
             if status:
                 self.theta = point.theta
                 yield Iterate(next(steps), point.theta, point.loss, point.loss + penalty.value(point.theta), status)
                 return
-            progress = policy.after_failed_proof(state.progress, proof.shortfall, proof.runaway)
-            state = state._replace(progress=progress)
-            if (state.ending is Ending.STALLED or proof.runaway) and len(state.ladder) > 1:
+            misled = proof.runaway and not policy.bound_for_infinity(state.progress, goal, proof.runaway)
+            state = state._replace(progress=policy.after_failed_proof(state.progress, proof.shortfall, proof.runaway))
+            if (state.ending is Ending.STALLED or misled) and len(state.ladder) > 1:
                 state = estimated_again(self._working[1], state, upgrade=True)._replace(ending=state.ending)
 
     def _settled(
@@ -118,11 +119,14 @@ class Minimiser:
         while True:
             positions, part = self._working
             rough = new_set and positions is not None
-            aim, suspicious = goal.rough() if rough else goal, self._suspicious(penalty)
-            if first and positions is None and not penalty.smooth and state.ladder[0].full:
-                aim = goal.sharp()
-            for state in search(part, penalty.restricted(positions), state, aim, suspicious):  # noqa: B020
-                self.theta, self._last = self._whole(state.point.theta), (state, penalty)
+            aim = goal.for_working_set(
+                rough, first and positions is None and not penalty.smooth and state.ladder[0].full
+            )
+            for state in search(part, penalty.restricted(positions), state, aim, self._suspicious(penalty)):  # noqa: B020
+                self.theta, self._last = (
+                    embedded(state.point.theta, positions, self.objective.shape[1]),
+                    (state, penalty),
+                )
                 if state.ending is None:
                     yield Iterate(next(steps), self.theta, state.point.loss, state.progress.cost)
             point = self._in_all_columns(penalty, state.point)
@@ -172,14 +176,6 @@ class Minimiser:
         )
         return begin(part, penalty, self.theta if positions is None else self.theta[:, positions], ladder)
 
-    def _whole(self, theta: Floats) -> Floats:
-        positions = self._working[0]
-        if positions is None:
-            return theta
-        whole = np.zeros(self.theta.shape)
-        whole[:, positions] = theta
-        return whole
-
     def _without_redundant_columns(self, penalty: Penalty, state: State) -> State:
         self.redundant = redundant_columns(self.objective)
         if not self.redundant:
@@ -217,12 +213,14 @@ class Minimiser:
                 return min(
                     proof, certify(objective, penalty, point, spared, tolerance), key=lambda p: p.shortfall
                 ), level
-            hopeless = state.ending is Ending.UNBOUNDED and proof.conditioning >= WELL_CONDITIONED
-            if proof.shortfall <= 1 or hopeless or chosen is options[-1]:
+            hopeless = state.ending is Ending.UNBOUNDED or policy.bound_for_infinity(
+                state.progress, goal, proof.runaway
+            )
+            if proof.shortfall <= 1 or (hopeless and not proof.doubtful) or chosen is options[-1]:
                 return proof, level
             price = options[level + 1].price
             if not policy.worth_better_witnesses(state.progress, state.ladder[0], proof.shortfall, price, stalled):
-                return proof._replace(conditioning=1.0), level  # a few rows' conditioning is no cause for suspicion
+                return proof._replace(doubtful=False), level  # a few rows' conditioning is no cause for suspicion
             level += 1
 
     def _witnesses(self, chosen: Witnesses, theta: Floats) -> Objective:

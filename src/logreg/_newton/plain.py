@@ -24,7 +24,7 @@ _MOST_PASSES = 14
 # With more coefficients, a Hessian is worth keeping for several steps.
 _MOST_COEFFICIENTS = 100
 # Rows × coefficients². Past this, an exact Hessian at every step costs more than the search's bookkeeping.
-_MOST_WORK = 1.6e7
+_MOST_WORK = 3e7
 # After a step with a decrement below this, the Hessian has hardly changed.
 _NEAR = 1e-3
 # Beside the cost, a rise that may be rounding.

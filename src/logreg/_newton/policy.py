@@ -81,6 +81,9 @@ class Rung(Protocol):
     @property
     def full(self) -> bool: ...
 
+    @property
+    def exact(self) -> bool: ...
+
 
 class Goal(NamedTuple):
     tol: float
@@ -101,12 +104,15 @@ class Goal(NamedTuple):
         excess = max(self.tol**2 / _SMALL_COST, _DECREMENT_ROUNDING) * abs(cost)
         return Tolerance(max(excess, 1e-300), max(self.tol, _KKT_ROUNDING))
 
-    def rough(self) -> "Goal":
-        return self._replace(tol=max(self.tol, _ROUGH_TOL))
+    def for_working_set(self, new_part: bool, whole_lasso: bool) -> "Goal":
+        """Rough on a `new_part` of the columns, which may yet be widened.
 
-    def sharp(self) -> "Goal":
-        """For a lasso whose steps gain much: an entry near 0 has to show on which side of its threshold it falls."""
-        return self._replace(tol=max(self.tol / _SHARPER, min(self.tol, MACHINE_TOL)))
+        Sharp for a single lasso on all columns with a full curvature. Its steps gain much, and an entry near 0 has to
+        show on which side of its threshold it falls.
+        """
+        if new_part:
+            return self._replace(tol=max(self.tol, _ROUGH_TOL))
+        return self._replace(tol=max(self.tol / _SHARPER, min(self.tol, MACHINE_TOL))) if whole_lasso else self
 
     def relaxed(self) -> "Goal":
         """For when rounding stands in the way of a tolerance that is tighter than the default."""
@@ -201,7 +207,7 @@ def ending(progress: Progress, goal: Goal, rung: Rung, largest: float, polished:
     vanished = progress.cost <= goal.vanished or (slow and decrement <= max(goal.vanished, _EPSILON * progress.cost))
     if vanished and not goal.bounded:
         return Ending.UNBOUNDED
-    if decrement > progress.target or progress.in_tail or (rate > _SLOW and rung.full and not goal.bounded):
+    if decrement > progress.target or _stretching(progress) or (rate > _SLOW and rung.full and not goal.bounded):
         return None
     # The steps to come add up to a geometric series.
     rate = min(rate if rate == rate else rung.contraction, _SLOW if rung.full else _SLOWEST)
@@ -212,6 +218,10 @@ def ending(progress: Progress, goal: Goal, rung: Rung, largest: float, polished:
     return Ending.CLOSE if close else None
 
 
+def _stretching(progress: Progress) -> bool:
+    return progress.in_tail and progress.decrements[-1] > _UNSEEN * progress.cost
+
+
 def after_one_more(decrement: float, rate: float, quadratic: bool) -> float:
     """The decrement after a step that shrinks the error as the last did or, with a fresh Hessian, by that squared."""
     return decrement * (_CAUTION * (rate * rate if quadratic else rate)) ** 2
@@ -220,9 +230,7 @@ def after_one_more(decrement: float, rate: float, quadratic: bool) -> float:
 def step_length(progress: Progress, goal: Goal, cold_weight: float) -> float:
     """Rule 5. `cold_weight` is the rows' weight if θ is the intercept alone and the curvature is full, else 0."""
     decrement = progress.decrements[-1]
-    if (
-        progress.in_tail and decrement > _UNSEEN * progress.cost
-    ):  # go no further than it takes to tell whether the tail ends
+    if _stretching(progress):  # go no further than it takes to tell whether the tail ends
         room = 2 + math.log(max(decrement / goal.vanished, 1.0))
         return progress.stretch if goal.bounded else min(progress.stretch, room)
     if decrement / 2 > _BOLDEST * progress.cost > 0:
@@ -275,6 +283,8 @@ def _worth_refreshing(progress: Progress, to_go: float, travel: float, rung: Run
         return rung.full or moved > _STALE
     if moved > _STALE:  # but a dear estimate waits while it would soon be stale again
         return travel < _STALE or served >= rung.price
+    if rung.exact and rung.price < 1:  # the proof will want one anyway
+        return True
     observed = contraction(progress, rung)
     if rung.full and observed > _SLOW + rung.contraction and served >= _SLOW_SERVICE * rung.price:
         return True
@@ -321,6 +331,16 @@ def worth_better_witnesses(progress: Progress, rung: Rung, shortfall: float, pri
     """Whether they cost less than the passes that would make up a proof's shortfall."""
     rate = contraction(progress, rung)
     return stalled or passes_needed(shortfall, min(rate if rate == rate else rung.contraction, _SLOWEST)) > price
+
+
+def worth_proving(progress: Progress, goal: Goal, ending: Ending | None) -> bool:
+    """Not with columns that may be redundant, nor once the whole cost has vanished."""
+    return ending is not Ending.SINGULAR and (goal.bounded or progress.cost > goal.vanished)
+
+
+def bound_for_infinity(progress: Progress, goal: Goal, runaway: bool) -> bool:
+    """Whether a proof failed as it does along a separation, where neither more rows nor more digits would help."""
+    return runaway and (progress.in_tail or progress.near_tail) and not goal.bounded
 
 
 def after_failed_proof(progress: Progress, shortfall: float, runaway: bool) -> Progress:

@@ -11,6 +11,7 @@ from .._diagnose.screening import Screen
 from .._driver import Iterate, drive
 from .._history import Monitor
 from .._maths.penalty import Penalty, PenaltySettings
+from .._maths.subspace import embedded
 from .._objective import Objective, measure_columns, null_loss, null_theta, standard_objective
 from .._problem import Problem
 from .._status import Status
@@ -154,17 +155,12 @@ class Solver:
         theta, redundant = last.theta, minimiser.redundant or []
         separation: Separation | None = minimiser.separation
         if positions is not None:
-            theta, redundant = self._whole(theta, positions), positions[redundant].tolist()
-            separation = separation and separation.embedded(positions, theta)
+            theta, redundant = embedded(theta, positions, len(self._spared)), positions[redundant].tolist()
+            separation = separation and separation.within(positions, len(self._spared))
         assert last.status is not None
         loss, penalty = max(last.loss, 0.0), last.cost - last.loss
         caution = _UNDECIDED * minimiser.undecided
         return Outcome(theta, loss, penalty, last.status, _ADVICE, redundant, separation, caution=caution)
 
-    def _whole(self, theta: Floats, positions: Indices) -> Floats:
-        whole = np.zeros(self.objective.shape)
-        whole[:, positions] = theta
-        return whole
-
     def _embedded(self, iterates: Iterator[Iterate], positions: Indices) -> Iterator[Iterate]:
-        return (iterate._replace(theta=self._whole(iterate.theta, positions)) for iterate in iterates)
+        return (each._replace(theta=embedded(each.theta, positions, len(self._spared))) for each in iterates)
