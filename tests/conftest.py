@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
@@ -33,3 +34,22 @@ def shared():
 def r_data(shared):
     """Reads one of the data sets on which R's figures are known."""
     return lambda name: pd.read_csv(shared / "r" / f"{name}.csv").drop(columns="rownames", errors="ignore")
+
+
+@pytest.fixture
+def people():
+    """Generated rows with numbers, levels and a flag; two classes in `y`, and three in `vote`."""
+    rng, m = np.random.default_rng(7), 600
+    frame = pd.DataFrame(
+        {
+            "age": rng.uniform(20, 70, m).round(1),
+            "income": rng.lognormal(3, 0.5, m),
+            "race": rng.choice(["white", "black", "other"], m),
+            "site": rng.integers(1, 4, m),
+            "smoke": rng.integers(0, 2, m),
+        }
+    )
+    score = ((frame.age - 45) / 20) ** 2 - 0.02 * frame.income + frame.smoke * np.where(frame.race == "black", 1.2, 0.3)
+    scores = np.column_stack([0 * score, score, 0.03 * (frame.age - 45) + 0.5 * (frame.race == "white")])
+    votes = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    return frame.assign(y=1 * (score + rng.logistic(size=m) > 0.3), vote=np.array(["a", "b", "c"])[votes])

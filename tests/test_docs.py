@@ -23,7 +23,8 @@ REFERENCE = ROOT / "docs" / "reference.md"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LIMIT_ROWS = {
     "Classes": "CLASSES",
-    "Levels in one column": "LEVELS",
+    "Levels in one column, or cells in one interaction": "LEVELS",
+    "Factors in one interaction": "FACTORS",
     "Coefficients": "COEFFICIENTS",
     "Coefficients without a penalty under `Newton`, with Firth's method, or with standard errors": (
         "HESSIAN_COEFFICIENTS"

@@ -121,6 +121,22 @@ def test_inference(run):
     assert pictures() == {"odds_ratios"}
 
 
+def test_analysis(run):
+    found, printed = run("analysis.py")
+    terms = "cr(age, knots=[45, 65], constraints='center') + weight + smoker * dose"
+    expected = sm.Logit.from_formula(f"I(1 * relapse) ~ {terms}", found["trial"]).fit(disp=0)
+    assert found["summary"].loglik == pytest.approx(expected.llf)
+    assert "smoker:dose" in printed
+    assert pictures() == {"forest", "effect", "calibration"}
+
+
+def test_quickstart_shows_a_headers_names_and_reads_text(run, people):
+    people.assign(age=people.age.mask(people.index == 3)).to_csv("people.csv", index=False)
+    _, printed = run("quickstart.py", "people.csv", "--target", "y", "--drop", "vote")
+    assert "race=white" in printed
+    assert "1 dropped" in printed
+
+
 def test_select_features(run):
     found, printed = run("select_features.py")
     assert 3 <= np.count_nonzero(found["model"].coef) <= 15

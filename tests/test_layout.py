@@ -12,8 +12,8 @@ import logreg
 from logreg._options import DEFAULTS, PATH_DEFAULTS, Options, PathOptions
 
 NAMED_TUPLE_METHODS = {"_replace", "_asdict", "_fields", "_field_defaults", "_make"}
-# Dask's empty example of a collection, and threadpoolctl's setter that works from any thread.
-THIRD_PARTY_HOOKS = {"_meta", "_real_set_num_threads"}
+# Dask's empty example of a collection, threadpoolctl's setter that works from any thread, and the caller's scope.
+THIRD_PARTY_HOOKS = {"_meta", "_real_set_num_threads", "_getframe"}
 
 
 def parsed(sources):

@@ -237,7 +237,7 @@ def test_too_many_coefficients_are_refused():
 @pytest.mark.parametrize(
     ("options", "interval", "message"),
     [
-        ({"cov": "HC3"}, {}, "cov"),
+        ({"cov": "HC4"}, {}, "cov"),
         ({"cluster": np.zeros(80)}, {}, "at least two"),
         ({"cluster": np.arange(79)}, {}, "cluster"),
         ({"cluster": np.r_[np.nan, 1:80]}, {}, "missing"),

@@ -17,9 +17,14 @@ if TYPE_CHECKING:
     from . import datasets as datasets
     from . import plot as plot
     from ._cv import CrossValidation, fit_cv
+    from ._inference.diagnostics import Diagnostics
     from ._inference.effects import MarginalEffects
-    from ._inference.result import Summary
+    from ._inference.estimates import EstimateTable
+    from ._inference.hypotheses import Tests
+    from ._inference.margins import Margins
+    from ._inference.result import Summary, compare
     from ._inference.summary import summary
+    from ._inference.validation import Validation, validate
     from ._path import Path, path
 
 __version__ = "0.3.0"
@@ -27,12 +32,19 @@ __version__ = "0.3.0"
 # These load on first use, as some import SciPy or an optional package.
 _HOMES = {
     "CrossValidation": "_cv",
+    "Diagnostics": "_inference.diagnostics",
+    "EstimateTable": "_inference.estimates",
     "MarginalEffects": "_inference.effects",
+    "Margins": "_inference.margins",
     "Path": "_path",
     "Summary": "_inference.result",
+    "Tests": "_inference.hypotheses",
+    "Validation": "_inference.validation",
+    "compare": "_inference.result",
     "fit_cv": "_cv",
     "path": "_path",
     "summary": "_inference.summary",
+    "validate": "_inference.validation",
 }
 
 __all__ = [
@@ -41,8 +53,11 @@ __all__ = [
     "ConvergenceWarning",
     "CrossValidation",
     "DecayingSGD",
+    "Diagnostics",
+    "EstimateTable",
     "History",
     "MarginalEffects",
+    "Margins",
     "Model",
     "Newton",
     "Path",
@@ -51,6 +66,9 @@ __all__ = [
     "SinglePassSGD",
     "Status",
     "Summary",
+    "Tests",
+    "Validation",
+    "compare",
     "cost",
     "fit",
     "fit_cv",
@@ -59,6 +77,7 @@ __all__ = [
     "path",
     "sigmoid",
     "summary",
+    "validate",
 ]
 
 

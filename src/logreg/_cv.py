@@ -7,12 +7,12 @@ from typing import Any, Unpack, cast
 import numpy as np
 
 from ._data.dataset import InMemory
+from ._data.rows import Place
 from ._history import Monitor
 from ._inputs import frames
 from ._inputs.arrays import check_choice, check_count, is_lazy
-from ._inputs.features import with_fills
+from ._inputs.features import with_bases, with_fills
 from ._inputs.labels import class_totals
-from ._inputs.schema import listed
 from ._inputs.table import Data
 from ._model import Model
 from ._objective import raw_objective
@@ -31,6 +31,7 @@ from ._problem import Problem, prepare
 from ._report import Concerns, warn
 from ._status import ConvergenceWarning
 from ._types import Floats, Indices
+from ._wording import listed
 
 # The paths on all rows and on the folds are about this many default fits' work.
 _WORK_IN_FITS = 50
@@ -121,18 +122,18 @@ def fit_cv(
     check_choice(rule, "rule", "best", "one_se")
     if seed is not None:
         check_count(seed, "seed", 0)
-    data = opened_data(X, y, options)
+    data, outline = opened_data(X, y, options)
     if is_lazy(data.X):
         raise ValueError("fit_cv needs the rows in memory. On a Dask collection, use path and score held-out rows.")
     settings = PathSettings(l1_ratio, strengths, n_strengths, options)
-    problem = prepare(data, reading_for(options, penalised=True, repeats=_WORK_IN_FITS), options["threads"])
+    problem = prepare(data, reading_for(options, outline, penalised=True, repeats=_WORK_IN_FITS), options["threads"])
     splits = _splits(folds, data, problem, seed)
     scores, lacking = [], set[Any]()
     with Monitor(1, options["progress"]) as bar:
         whole, concerns = settings.trace(problem, bar)
         for train, test in splits:
-            refilled = _with_fills_from(problem, train) if options["missing"] == "impute" else problem
-            score, absent, fold_concerns = _score_fold(refilled, settings, whole.strengths, train, test, bar)
+            relearned = _learned_from(problem, train)
+            score, absent, fold_concerns = _score_fold(relearned, settings, whole.strengths, train, test, bar)
             scores += [] if score is None else [score]
             lacking.update(absent)
             concerns = {kind: text for kind, text in fold_concerns.items() if kind is ConvergenceWarning} | concerns
@@ -185,11 +186,20 @@ def _splits(folds: Any, data: Data, problem: Problem, seed: int | None) -> list[
     return splits
 
 
-def _with_fills_from(problem: Problem, train: Indices) -> Problem:
+def _learned_from(problem: Problem, train: Indices) -> Problem:
+    """Encoded again, with the fills and knots of the training rows. A level that they lack gets no effect."""
+    schema = problem.schema
+    if schema.fills is None and not (schema.formula and schema.formula.bases):
+        return problem
     data, table = problem.dataset, problem.table
     assert isinstance(data, InMemory)
     assert table is not None
-    schema = with_fills(problem.schema, table.features.take(np.unique(train)), lenient=True)
+    training = table.features.take(np.unique(train))
+    schema = schema if schema.fills is None else with_fills(schema, training, lenient=True)
+    try:
+        schema = with_bases(schema, training, Place())
+    except ValueError as error:
+        raise ValueError(f"in a training fold, {error}") from None
     block = type(data.rows.X)(table.features.encoded(schema, "error", table.place)).without_duplicates()
     return replace(problem, schema=schema, dataset=InMemory(data.rows._replace(X=block), data.workers))
 

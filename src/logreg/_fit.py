@@ -21,6 +21,7 @@ from ._problem import Problem, prepare
 from ._report import build_model, concerns_about, warn
 from ._task import Task
 from ._types import Floats
+from ._wording import listed
 
 
 @showing_options(Options, DEFAULTS)
@@ -39,16 +40,16 @@ def fit(
     """Fit a logistic regression. By default this finds the optimum, on raw columns, with no penalty.
 
     X is an array, a sparse matrix, a data frame or a Dask collection, without a column of ones. y holds
-    labels of any kind, or proportions, or names a column of the frame. docs/reference.md describes every argument.
+    labels of any kind, or proportions, or names a column of the frame. Or X is a formula and y its frame, as in
+    `fit("low ~ age + C(race) * smoke", frame)`. docs/reference.md describes every argument.
 
     >>> model = fit([[0], [0], [0], [1], [1], [1]], ["no", "no", "yes", "no", "yes", "yes"])
     >>> model.predict_proba([[1]]).round(3)
     array([[0.333, 0.667]])
     """
     options = with_defaults(options, DEFAULTS, "fit")
-    intercept = options["intercept"]
     l2, l1 = check_number(l2, "l2"), check_number(l1, "l1")
-    for name, flag in (("standardize", standardize), ("firth", firth), ("intercept", intercept)):
+    for name, flag in (("standardize", standardize), ("firth", firth), ("intercept", options["intercept"])):
         if type(flag) is not bool:
             check_choice(flag, name, True, False)
     used = {
@@ -57,9 +58,12 @@ def fit(
         "standardize": standardize,
         "firth": firth,
     }
-    data = opened_data(X, y, options)
+    data, outline = opened_data(X, y, options)
+    intercept = options["intercept"]
     _check_combination(optimizer, [name for name, value in used.items() if value], l2, data.X)
-    reading = reading_for(options, penalised=bool(l1 or l2), repeats=optimizer.repeats, online=optimizer.online)
+    reading = reading_for(
+        options, outline, penalised=bool(l1 or l2), repeats=optimizer.repeats, online=optimizer.online
+    )
     earlier = start if isinstance(start, Model) and record_of(start) and optimizer.online else None
     if earlier is not None:
         reading = _continuing(reading, earlier, data)
@@ -107,6 +111,8 @@ def _continuing(reading: Reading, earlier: Model, data: Data) -> Reading:
     if isinstance(class_weight, str) and record and record.class_factors:
         # One batch's balance says little, so the first batch's weights stand.
         class_weight = dict(zip(earlier.classes.tolist(), record.class_factors, strict=True))
+    if reading.outline and reading.outline.factors_of != schema.factors_of:
+        raise ValueError(f"the formula's terms must be those of the start model: {listed(schema.factors_of)}")
     if frames.is_frame(data.X):
         check_no_new_columns(schema, frames.feature_names(data.X, data.named.values()))
     if with_event_last(earlier.classes, reading.event) is not earlier.classes:

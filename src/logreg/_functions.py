@@ -42,7 +42,7 @@ def sigmoid(z: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-def cost(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> float:
+def cost(theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> float:
     """J(θ): the mean log-loss plus l2/(2m) times the squares of all coefficients but the intercept.
 
     `theta` may be a model, which reads the rows with its own levels and classes.
@@ -65,7 +65,9 @@ def cost(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = No
 
 
 @np.errstate(all="ignore")
-def gradient(theta: Any, X: Any, y: Any, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> Floats:
+def gradient(
+    theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None
+) -> Floats:
     """∇J(θ), shaped as `theta`.
 
     >>> gradient([0.0, 0.0], [[1.0], [2.0]], [0, 1])

@@ -13,12 +13,13 @@ from . import _prediction
 from ._history import History
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
 from ._inputs.reading import Reading
-from ._inputs.schema import Schema, listed
+from ._inputs.schema import Schema
 from ._inputs.table import Data
 from ._record import FitRecord  # older pickles look for it in this module
 from ._status import Status
 from ._task import OnlineState
 from ._types import Array, Floats
+from ._wording import listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,24 +119,13 @@ class Model:
         return np.atleast_2d(self.theta)
 
     def _predict(self, X: Any, offset: Any, unseen: str, finish: _prediction.Finish, like: Array) -> Any:
-        if unseen != "error":
-            check_choice(unseen, "unseen", "error", "reference")
-        if offset is None and self._record and self._record.offset:
-            offset = self._offset_column()
-        if offset is not None and len(self.classes) > 2:
-            raise ValueError(f"offset is for two classes only, but the model has {len(self.classes)}")
-        data = Data(X, offset=offset).opened()
+        data = data_to_predict(self, X, offset, unseen)
         predict = partial(_prediction.predict_rows, self._rows_of_theta, self._schema, unseen, finish, like)
         if is_lazy(data.X):
             from ._inputs.lazy import predict_lazily
 
             return predict_lazily(predict, data, like)
         return predict(data)
-
-    def _offset_column(self) -> str:
-        if not (self._record and self._record.named and "offset" in self._record.named):
-            raise ValueError("the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)")
-        return self._record.named["offset"]
 
     def __repr__(self) -> str:
         labels = self.classes.tolist()
@@ -169,6 +159,19 @@ def record_of(model: Model) -> FitRecord | None:
 
 def online_state_of(model: Model) -> OnlineState | None:
     return model._online
+
+
+def data_to_predict(model: Model, X: Any, offset: Any, unseen: str) -> Data:
+    """Opened, and with the offset that the fit named."""
+    if unseen != "error":
+        check_choice(unseen, "unseen", "error", "reference")
+    if offset is None and (record := model._record) and record.offset:
+        if not (record.named and "offset" in record.named):
+            raise ValueError("the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)")
+        offset = record.named["offset"]
+    if offset is not None and len(model.classes) > 2:
+        raise ValueError(f"offset is for two classes only, but the model has {len(model.classes)}")
+    return Data(X, offset=offset).opened()
 
 
 def with_theta(model: Model, theta: Floats) -> Model:

@@ -1,11 +1,15 @@
 """The keyword arguments that `fit`, `path` and `fit_cv` share: their types, their defaults and their reading."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict, TypeVar, cast
 
+from ._inputs import frames
+from ._inputs.arrays import is_lazy
 from ._inputs.coding import Coding
 from ._inputs.reading import Reading
+from ._inputs.schema import Schema
 from ._inputs.table import Data
 from ._optimizers.newton import Newton
 
@@ -82,15 +86,31 @@ def showing_options(kind: type[Options], defaults: Mapping[str, object]) -> Call
     return decorate
 
 
-def opened_data(X: Any, y: Any, options: Options) -> Data:
-    return Data(X, y, options["sample_weight"], options["offset"]).opened()
+def opened_data(X: Any, y: Any, options: Options) -> tuple[Data, Schema | None]:
+    """And the outline of a formula, which may change `options`. Call this straight from the public function."""
+    if not isinstance(X, str):
+        return Data(X, y, options["sample_weight"], options["offset"]).opened(), None
+    data = Data(y, None, options["sample_weight"], options["offset"]).opened()
+    if not (frames.is_frame(data.X) or (is_lazy(data.X) and hasattr(data.X, "columns"))):
+        raise TypeError(f'after a formula comes a data frame, as in fit("y ~ x", frame), not {type(y).__name__}')
+    from ._inputs.formula.parse import parse
+
+    caller = sys._getframe(2)
+    columns, scope = frames.feature_names(data.X, ()), {**caller.f_globals, **caller.f_locals}
+    formula, intercept, roles = parse(X, columns, data.named.values(), scope)
+    if twice := [role for role in roles if getattr(data, role) is not None]:
+        raise ValueError(f"the formula gives {twice[0]}, as {roles[twice[0]]}, so leave out {twice[0]}=")
+    options["intercept"] = intercept and options["intercept"]
+    return data._replace(**roles), Schema.of_formula(formula)
 
 
 def coding_for(options: Options, *, penalised: bool) -> Coding:
     return Coding(bool(options["intercept"]), penalised, options["penalty_factor"])
 
 
-def reading_for(options: Options, *, penalised: bool, repeats: float, online: bool = False) -> Reading:
+def reading_for(
+    options: Options, outline: Schema | None, *, penalised: bool, repeats: float, online: bool = False
+) -> Reading:
     return Reading(
         listed_classes=options["classes"],
         event=options["event"],
@@ -99,4 +119,5 @@ def reading_for(options: Options, *, penalised: bool, repeats: float, online: bo
         coding=coding_for(options, penalised=penalised),
         online=online,
         repeats=repeats,
+        outline=outline,
     )

@@ -144,7 +144,7 @@ def _uneven_spreads(problem: Problem, factors: Floats | None) -> Concerns:
         return {}
     spreads = np.sqrt(measure_columns(problem).moments.variance)
     counted = (spreads > 0) if factors is None else (spreads > 0) & (factors > 0)
-    for name in schema.levels:
+    for name in schema.terms_of_levels:
         counted[schema.spans[name].start - 1 : schema.spans[name].stop - 1] = False
     columns = np.flatnonzero(counted)
     # Factors may make up for the units.
@@ -177,8 +177,8 @@ def path(
     """
     options = with_defaults(options, PATH_DEFAULTS, "path")
     settings = PathSettings(l1_ratio, strengths, n_strengths, options)
-    reading = reading_for(options, penalised=True, repeats=_WORK_IN_FITS)
-    problem = prepare(opened_data(X, y, options), reading, options["threads"])
+    data, outline = opened_data(X, y, options)
+    problem = prepare(data, reading_for(options, outline, penalised=True, repeats=_WORK_IN_FITS), options["threads"])
     with Monitor(1, options["progress"]) as bar:
         result, concerns = settings.trace(problem, bar)
     warn(concerns)

@@ -12,10 +12,10 @@ from ._data.threads import Workers
 from ._inputs.arrays import check_choice, check_count, is_lazy
 from ._inputs.missing import Found, bad_values_error, find_bad_values
 from ._inputs.reading import CheckedData, Reading, read_in_memory
-from ._inputs.schema import listed
 from ._inputs.table import Data
 from ._maths.families import family_for
 from ._types import Floats
+from ._wording import listed
 
 # From this many entries on, BLAS would start threads of its own, at a loss.
 _BLAS_THREADED_ENTRIES = 15_000

@@ -6,12 +6,12 @@ from typing import TypeAlias
 import numpy as np
 
 from ._history import History, Monitor
-from ._inputs.schema import listed
 from ._model import Model
 from ._problem import Problem
 from ._record import FitRecord
 from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
 from ._task import Outcome, Separation, Task
+from ._wording import listed
 
 Concerns: TypeAlias = dict[type[Warning], str]
 

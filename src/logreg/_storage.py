@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _limits
 from ._history import History
+from ._inputs.formula.stored import document_of, formula_from, roles_from
 from ._inputs.schema import Schema
 from ._record import FitRecord
 from ._scaling import Moments
@@ -49,6 +50,7 @@ def write(model: Contents, path: str | os.PathLike[str]) -> None:
         "levels": dict(schema.levels),
         "all_levels": sorted(schema.all_levels),
         "fills": schema.fills,
+        "formula": schema.formula and document_of(schema.formula, (record and record.named) or {}),
         "theta": model.theta,
         "cost": model.cost if math.isfinite(model.cost) else None,
         "status": model.status,
@@ -107,18 +109,19 @@ def read(path: str | os.PathLike[str]) -> Contents:
         return _contents(_from_format_1(document) if version == 1 else document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError, MemoryError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 every categorical column has a reference, no argument names a column, and no row is dropped.
+    """In format 1 every categorical column has a reference, there is no formula, no argument names a column, and no
+    row is dropped.
 
     It does not say how many steps make a pass, so each counts as one.
     """
     fit = document["fit"]
     fit = fit | {"named": None, "n_dropped": None} if type(fit) is dict else fit
-    return document | {"all_levels": [], "steps_per_pass": 1, "fit": fit}
+    return document | {"all_levels": [], "formula": None, "steps_per_pass": 1, "fit": fit}
 
 
 def _require(condition: Any, field: str) -> None:
@@ -170,7 +173,7 @@ def _contents(document: dict[str, Any]) -> Contents:
         n_iter,
         History(np.array([n_iter]), np.array([cost]), theta[None], steps_per_pass),
         _schema(document, shape[1] - 1),
-        None if document["fit"] is None else _record(document["fit"], shape),
+        None if document["fit"] is None else _record(document["fit"], shape, document["formula"]),
         separated,
         None if document["online"] is None else _online(document["online"], shape),
     )
@@ -179,23 +182,26 @@ def _contents(document: dict[str, Any]) -> Contents:
 def _schema(document: dict[str, Any], n_columns: int) -> Schema:
     columns = None if document["columns"] is None else _list_of(document["columns"], "columns", str)
     _require(columns is None or len(set(columns)) == len(columns), "columns")
-    _require(type(document["levels"]) is dict and set(document["levels"]) <= set(columns or ()), "levels")
+    formula = None if document["formula"] is None else formula_from(document["formula"], document["columns"])
+    factors = (columns or ()) if formula is None else formula.factors
+    _require(type(document["levels"]) is dict and set(document["levels"]) <= set(factors), "levels")
     levels = {name: _list_of(values, "levels", str, bool, int, float) for name, values in document["levels"].items()}
     _require(all(0 < len(values) == len(set(values)) for values in levels.values()), "levels")
     fills = None if document["fills"] is None else _list_of(document["fills"], "fills", str, bool, int, float)
     all_levels = frozenset(_list_of(document["all_levels"], "all_levels", str))
-    _require(all_levels <= set(levels), "all_levels")
-    schema = Schema(n_columns if columns is None else len(columns), columns, levels, fills, all_levels)
+    schema = Schema(n_columns if columns is None else len(columns), columns, levels, fills, all_levels, formula)
+    _require(all_levels <= set(schema.categorical_terms), "all_levels")
     _require(schema.n_columns == n_columns, "theta")
     if fills is not None:
         _require(len(fills) == schema.n_inputs, "fills")
         pairs = list(zip(columns or [""] * len(fills), fills, strict=True))
         _require(all(fill in levels[name] for name, fill in pairs if name in levels), "fills")
-        _numbers([fill for name, fill in pairs if name not in levels], "fills")
+        others = [fill for name, fill in pairs if name not in levels]
+        _numbers([fill for fill in others if formula is None or type(fill) is float], "fills")
     return schema
 
 
-def _record(fit: Any, shape: tuple[int, ...]) -> FitRecord:
+def _record(fit: Any, shape: tuple[int, ...], formula: Any) -> FitRecord:
     _require(type(fit) is dict, "fit")
     flags = _list_of([fit[name] for name in ("penalised", "firth", "intercept", "offset")], "fit", bool)
     redundant, open_entries = (_list_of(fit[name], name, int) for name in ("redundant", "open_entries"))
@@ -210,6 +216,7 @@ def _record(fit: Any, shape: tuple[int, ...]) -> FitRecord:
     if named is not None:
         _require(type(named) is dict and set(named) <= {"y", "sample_weight", "offset"}, "named")
         _list_of(list(named.values()), "named", str)
+        named = named if formula is None else roles_from(formula, named)
     _require(dropped is None or (type(dropped) is int and dropped >= 0), "n_dropped")
     penalised, firth, intercept, offset = flags
     return FitRecord(

@@ -22,6 +22,8 @@ _ROUNDING = 1e-11
 # The weight that holds an entry at 0 in a least-squares fit. One refinement squares the error that it leaves.
 _HOLDING_WEIGHT = 1e8
 _MOST_ACTIVE_SETS = 50
+# With more columns than this, finding the ties among interactions would take longer than the fit.
+_MOST_INTERACTING = 1000
 
 
 def with_least_norm(outcome: Outcome, task: Task, l1: Floats, free: Mask) -> Outcome:
@@ -33,19 +35,22 @@ def with_least_norm(outcome: Outcome, task: Task, l1: Floats, free: Mask) -> Out
     if len(theta) > 1:
         used = np.flatnonzero(theta.any(axis=0) & (l1 > 0))
         theta[:, used] = _best_shift(theta[:, used], np.ones(len(theta)))[0]
-    if task.intercept and len(theta) == 1:
+    if interactions := _trades_in_interactions(task.problem.schema, task.intercept, free):
+        _shift_together(theta, l1, *interactions)
+    elif task.intercept and len(theta) == 1:
         for levels in groups[1:]:
             shifted, shift = _best_shift(theta[:, levels].T, l1[levels])
             theta[:, levels] = shifted.T
             theta[:, 0] += shift
     elif len(groups) > 1:
-        _shift_together(theta, l1, groups)
+        _shift_together(theta, l1, np.concatenate(groups), _trades(tuple(map(len, groups))))
     return replace(outcome, theta=theta, penalty=float((np.abs(theta) @ l1).sum()))
 
 
 def _groups_that_sum_to_one(schema: Schema, intercept: bool, free: Mask) -> list[Indices]:
     """Positions in θ whose columns sum to 1 in every row: the intercept's first, then each whole set of levels."""
-    spans = [span for name, span in schema.spans.items() if name in schema.all_levels] if schema.all_levels else []
+    whole = schema.all_levels.intersection(schema.terms_of_levels)
+    spans = [span for name, span in schema.spans.items() if name in whole] if whole else []
     groups = [np.flatnonzero(free[span]) + span.start for span in spans]
     return [np.zeros(1, np.intp)] * intercept + [group for group in groups if len(group)]
 
@@ -65,28 +70,38 @@ def _best_shift(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=1)  # a path asks for the same ones again and again
-def _moves(k: int, sizes: tuple[int, ...], intercept: bool) -> Any:
-    """Independent moves, as sparse columns over the groups' entries, class by class."""
+def _trades(sizes: tuple[int, ...]) -> Any:
+    """Independent moves within a row of θ, as sparse columns over the groups' entries."""
     from scipy import sparse
 
     group = np.repeat(np.arange(len(sizes)), sizes)
     members = sparse.csc_array((np.ones(len(group)), (np.arange(len(group)), group)))
-    trades = members[:, 1:] - members[:, :1] @ sparse.csc_array(np.ones((1, len(sizes) - 1)))
-    if k == 1:
-        return trades
-    across_classes = sparse.kron(np.ones((k, 1)), sparse.eye_array(len(group), format="csc")[:, int(intercept) :])
-    return sparse.hstack([sparse.kron(sparse.eye_array(k, k - 1), trades), across_classes], format="csc")
+    return members[:, 1:] - members[:, :1] @ sparse.csc_array(np.ones((1, len(sizes) - 1)))
 
 
-def _shift_together(theta: Floats, l1: Floats, groups: list[Indices]) -> None:
-    """Where moves share entries: with many classes, or when columns trade with each other for want of an intercept."""
-    from scipy import optimize
+def _trades_in_interactions(schema: Schema, intercept: bool, free: Mask) -> tuple[Indices, Any] | None:
+    """Positions in θ and their moves, where an interaction's cells add up to other terms."""
+    if all(len(schema.factors_of[name]) == 1 for name in schema.all_levels) or len(free) > _MOST_INTERACTING:
+        return None
+    from scipy import linalg, sparse
 
-    intercept = bool(groups[0][0] == 0)
-    positions = np.concatenate(groups)
-    if not theta[:, positions[int(intercept) :]].any():
+    relations = schema.relations
+    if not intercept:
+        relations = relations @ linalg.null_space(relations[:1])
+    positions = np.flatnonzero(free & (np.abs(relations) > _TIED).any(axis=1))  # an empty cell is free to be 0
+    return (positions, sparse.csc_array(linalg.orth(relations[positions]))) if len(positions) else None
+
+
+def _shift_together(theta: Floats, l1: Floats, positions: Indices, trades: Any) -> None:
+    """Where moves share entries: with many classes or interactions, or for want of an intercept."""
+    from scipy import optimize, sparse
+
+    k, first, moves = len(theta), int(positions[0] == 0), trades
+    if not theta[:, positions[first:]].any():
         return
-    moves = _moves(len(theta), tuple(map(len, groups)), intercept)
+    if k > 1:
+        across_classes = sparse.kron(np.ones((k, 1)), sparse.eye_array(len(positions), format="csc")[:, first:])
+        moves = sparse.hstack([sparse.kron(sparse.eye_array(k, k - 1), trades), across_classes], format="csc")
     start, limits = theta[:, positions].ravel(), np.tile(l1[positions] / l1[positions].max(), len(theta))
     # The dual of minimising the penalty over the moves. Its solution marks out the set of ties: an entry whose
     # subgradient is at its limit keeps that sign, and any other stays 0.

@@ -21,6 +21,7 @@ _BLOCK_ROWS = 2**15
 _THREADED_ENTRIES = 2**19
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _SPREAD_ROWS = 15
+UNPAIRED = "the two models' rows must both be in memory, or else in the same Dask partitions"
 
 
 class Largest(float):
@@ -61,6 +62,10 @@ class Dataset(ABC):
 
         The result holds about `size` numbers, and the function works on `width` numbers for each row.
         """
+
+    @abstractmethod
+    def total_beside(self, other: "Dataset", function: Callable[..., R], *arguments: Any) -> R:
+        """One pass: function(rows, the other's rows, *arguments), `combined` over partitions that both have."""
 
     @abstractmethod
     def carry(self, function: Callable[[Rows, R], R], state: R, length: int) -> Iterator[R]:
@@ -121,6 +126,11 @@ class InMemory(Dataset):
             return function(self.rows, *arguments)
         results = self.workers.map(lambda rows: function(rows, *arguments), self._split(size, width))
         return reduce(combined, results)
+
+    def total_beside(self, other: Dataset, function: Callable[..., R], *arguments: Any) -> R:
+        if not isinstance(other, InMemory):
+            raise ValueError(UNPAIRED)
+        return function(self.rows, other.rows, *arguments)
 
     def _split(self, size: int, width: int) -> list[Rows]:
         """Blocks that fit the cache. They depend on the shapes alone, so results don't depend on threads."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._types import Floats, Indices
 from . import prices
-from .dataset import Dataset, InMemory, combined
+from .dataset import UNPAIRED, Dataset, InMemory, combined
 from .rows import Rows
 from .threads import Workers, available_cores
 
@@ -39,6 +39,13 @@ def _on_rows(read: Callable[..., Rows], columns: Indices | None, function: Calla
     rows = read(*raw)
     with np.errstate(all="ignore"), Workers(1):
         return function(rows if columns is None else rows.select(columns))
+
+
+def _on_both(
+    read: Callable[..., Rows], read_other: Callable[..., Rows], function: Callable[..., R], arguments: Any, *raw: Any
+) -> R:
+    other = read_other(*raw[len(raw) // 2 :])
+    return _on_rows(read, None, lambda rows: function(rows, other, *arguments), *raw[: len(raw) // 2])
 
 
 def _total(function: Callable[..., R], arguments: Sequence[Any], size: int, width: int, rows: Rows) -> R:
@@ -81,6 +88,12 @@ class Partitioned(Dataset):
 
     def total(self, function: Callable[..., R], *arguments: Any, size: int = 0, width: int = 1) -> R:
         return self._run(partial(_total, function, arguments, size, width), self._partitions)
+
+    def total_beside(self, other: Dataset, function: Callable[..., R], *arguments: Any) -> R:
+        if not isinstance(other, Partitioned) or len(other._partitions) != len(self._partitions):
+            raise ValueError(UNPAIRED)
+        pairs = [(*own, *theirs) for own, theirs in zip(self._partitions, other._partitions, strict=True)]
+        return tree_total(partial(_on_both, self._read, other._read, function, arguments), pairs, self.workers.threads)
 
     def carry(self, function: Callable[[Rows, R], R], state: R, length: int) -> Iterator[R]:
         # One graph for all would let Dask read partitions far ahead of their turn.

@@ -29,11 +29,13 @@ class Rows(NamedTuple):
     first: int = 0
     """The position of the first row in its array or partition, for messages."""
     place: Place = Place()
+    inputs: Any = None
+    """Optionally, what X was encoded from. Its method `picked` gives some of its rows."""
 
     def _picked(self, X: Block, pick: Any, first: int, place: Place) -> "Rows":
         weight = None if self.weight is None else self.weight[pick]
         offset = None if self.offset is None else self.offset[pick]
-        return Rows(X, self.y[pick], weight, offset, first, place)
+        return Rows(X, self.y[pick], weight, offset, first, place, self.inputs and self.inputs.picked(pick))
 
     def slice(self, start: int, stop: int) -> "Rows":
         if stop - start == len(self.y):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +12,13 @@ from .._data.rows import Rows
 from .._diagnose.forms import Form, RowCurvature
 from .._maths.family import Family, Gram
 from .._types import Floats, Indices
+from .leverage import Leverage
 from .likelihood import Likelihood
 
 # Clusters are summed about this many numbers at a time.
 _BATCH_NUMBERS = 2**20
+# Beside the meat's largest eigenvalue, a positive and a negative one that are only rounding.
+_ROUNDING, _NEGATIVE = 1e-14, 1e-9
 
 
 class _OuterProducts:
@@ -34,21 +38,31 @@ class _OuterProducts:
         return products
 
 
-def _scatter(family: Family, theta: Floats, counts: bool, proportions: bool, rows: Rows) -> RowCurvature:
-    residuals = family.terms(rows.scores(theta), rows.y)[1]
+def _scatter(
+    family: Family, theta: Floats, counts: bool, proportions: bool, root: Floats | None, rows: Rows
+) -> RowCurvature:
+    _, residuals, fitted = family.terms(rows.scores(theta), rows.y)
     if counts and proportions:  # a row stands for events and non-events, whose residuals spread about its own
         residuals = np.sqrt(residuals**2 + rows.y * (1.0 - rows.y))
+    if root is not None:
+        residuals = Leverage.of(rows, family, fitted, root, weighted=not counts).left_out(residuals)
+        if np.isnan(residuals).any():
+            raise ValueError(
+                'a row has the leverage 1, as the only one of its level has, so HC3 is not defined: use cov="HC1"'
+            )
     return RowCurvature(
         _OuterProducts(), residuals if counts else rows.weighted(residuals), rows.weight if counts else None
     )
 
 
-def row_meat(likelihood: Likelihood, counts: bool) -> Floats:
-    """Σ g·gᵀ over the observations' gradients. A row is one observation or, with `counts`, as many as its weight."""
-    objective, theta = likelihood.plain, likelihood.theta
-    scatter = partial(
-        _scatter, objective.family, objective.applied.raw_theta(theta), counts, likelihood.problem.proportions
-    )
+def row_meat(likelihood: Likelihood, counts: bool, left_out: bool = False) -> Floats:
+    """Σ g·gᵀ over the observations' gradients. A row is one observation or, with `counts`, as many as its weight.
+
+    With `left_out`, as for HC3, each residual is the one that it would have in a fit without it.
+    """
+    objective, theta, raw = likelihood.plain, likelihood.theta, likelihood.plain.applied.raw_theta
+    root = raw(likelihood.root) if left_out else None
+    scatter = partial(_scatter, objective.family, raw(theta), counts, likelihood.problem.proportions, root)
     return likelihood.factor.in_coordinates(Form(objective.dataset, objective.applied, len(theta), scatter))
 
 
@@ -92,14 +106,29 @@ def design_meat(likelihood: Likelihood, codes: Indices, stratum_of: Indices) -> 
     return meat
 
 
-def covariance_root(likelihood: Likelihood, meat: Floats | None) -> Floats:
-    """R, a stack of θ-shaped arrays in standard coordinates, such that the covariance is RᵀR."""
-    root = likelihood.factor.root()
+class Covariance(NamedTuple):
+    """Rᵀ·diag(signs)·R. A quantity's *deviations* are R times its gradient, and lie along the first axis."""
+
+    root: Floats
+    """R, a stack of θ-shaped arrays in standard coordinates."""
+    signs: Floats
+    """All 1, unless two-way clusters have made the meat indefinite."""
+
+    def errors(self, deviations: Floats) -> Floats:
+        """NaN where the variance is negative."""
+        variances = np.tensordot(self.signs, np.square(deviations), 1)
+        return np.sqrt(np.where(variances < 0, np.nan, variances))
+
+    def matrix(self, deviations: Floats) -> Floats:
+        return deviations.T * self.signs @ deviations
+
+
+def covariance_of(likelihood: Likelihood, meat: Floats | None) -> Covariance:
     if meat is None:
-        return likelihood.factor.expand(root)
-    # A root of the meat, so that the sandwich is a product of two roots and never negative.
-    sizes = np.sqrt(np.maximum(meat.diagonal(), 1e-300))
+        return Covariance(likelihood.root, np.ones(len(likelihood.root)))
+    # A root of the meat, so that rounding cannot make a variance negative.
+    root, sizes = likelihood.factor.root(), np.sqrt(np.maximum(np.abs(meat.diagonal()), 1e-300))
     values, vectors = np.linalg.eigh(meat / sizes / sizes[:, None])
-    kept = values > 1e-14 * values[-1]
-    half = (vectors[:, kept] * np.sqrt(values[kept])).T * sizes
-    return likelihood.factor.expand(half @ root.T @ root)
+    kept = (values > _ROUNDING * values[-1]) | (values < -_NEGATIVE * abs(values[-1]))
+    half = (vectors[:, kept] * np.sqrt(np.abs(values[kept]))).T * sizes
+    return Covariance(likelihood.factor.expand(half @ root.T @ root), np.sign(values[kept]))

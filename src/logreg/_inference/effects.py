@@ -1,49 +1,42 @@
-"""Average marginal effects, with errors by the delta method."""
+"""Average marginal effects, by variable, with errors by the delta method."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.dataset import Largest
 from .._data.rows import Rows
-from .._inputs.schema import listed
+from .._inputs.schema import Schema
 from .._maths.family import Family
-from .._types import Array, Floats, Mask
-from .likelihood import Likelihood
-from .products import find_products
-from .table import Estimates, Table
+from .._types import Floats
+from .estimates import EstimateTable, Wording
+from .fitted import Fitted
+from .settings import Means, means_alone, means_at, own_columns, slopes_of
+from .variables import Values, Variable, values_of, variables_of
 
-# How many probabilities to hold at a time.
-_BATCH_NUMBERS = 2**18
+# A central difference's step, as a share of the value or of the variable's spread, whichever is less, and at least.
+_STEP, _LEAST_STEP = 1e-5, 1e-10
+# A column that moves by this many standard deviations within such a step has a jump there.
+_JUMP = 1e-2
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MarginalEffects(Estimates):
-    """Arrays shaped as a model's `coef`: the discrete change for a level or a 0/1 column, else the derivative."""
+class MarginalEffects(EstimateTable):
+    """The discrete change for a level or a 0/1 variable, else the derivative. Without a formula, shaped as `coef`."""
 
-    effects: Floats
-    se: Floats
-    names: tuple[str, ...]
-    classes: Any
-    _df: float
-    _errors: str
-    _kinds: list[str]
-    _notes: list[str]
+    _title = "effect"
 
     @property
-    def _values(self) -> Floats:
-        return self.effects
+    def effects(self) -> Floats:
+        return self.estimate
 
-    def interval(self, level: float = 0.95) -> Floats:
-        return self._wald(level)
 
-    def _table(self) -> Table:
-        labels = self.classes.tolist()
-        whose = repr(labels[1]) if len(labels) == 2 else "each class"
-        heading = [f"Average marginal effects on the probability of {whose}", f"Standard errors: {self._errors}"]
-        columns = self._columns("effect", self.names, labels)
-        columns["note"] = self._kinds * len(np.atleast_2d(self.effects))
-        return self._tabled(heading, columns, self._notes, labels)
+class _Effect(NamedTuple):
+    name: str
+    remark: str
+    """Its kind, or why it has no estimate."""
+    estimate: Any = np.nan
+    """One for each score, as is `se`."""
+    se: Any = np.nan
 
 
 def _slope_sums(rows: Rows, family: Family, theta: Floats) -> tuple[Floats, Floats]:
@@ -60,108 +53,142 @@ def _slope_sums(rows: Rows, family: Family, theta: Floats) -> tuple[Floats, Floa
     return first, second
 
 
-def _derivatives(likelihood: Likelihood, root: Floats) -> tuple[Floats, Floats]:
-    """The mean derivative of each probability in each column, and its standard error."""
-    objective, theta, weight = likelihood.plain, likelihood.theta, likelihood.problem.weight
+def _column_derivatives(fitted: Fitted) -> tuple[Floats, Floats]:
+    """The mean derivative of each probability in each column, shaped as θ, and its standard error. One pass."""
+    likelihood, root, weight = fitted.likelihood, fitted.covariance.root, fitted.problem.weight
+    objective, theta = likelihood.plain, likelihood.theta
     k, raw = len(theta), objective.applied.raw_theta(theta)
     first, second = objective.dataset.total(_slope_sums, objective.family, raw, size=k * k * theta.size, width=k)
-    second = objective.applied.standard_gradient(second)
-    coef, coef_root = likelihood.to_user(theta)[:, 1:], likelihood.to_user(root)[..., 1:]
+    second, coef = objective.applied.standard_gradient(second), likelihood.to_user(theta)
     through_probabilities = np.tensordot(root, second, ([1, 2], [2, 3])) @ coef
-    deviations = (first @ coef_root + through_probabilities) / weight
-    return first @ coef / weight, np.sqrt(np.square(deviations).sum(axis=0))
+    deviations = (first @ likelihood.to_user(root) + through_probabilities) / weight
+    return first @ coef / weight, fitted.covariance.errors(deviations)
 
 
-def _probability_sums(rows: Rows, family: Family, thetas: Floats) -> tuple[Floats, Floats]:
-    """For each of k × S × (n+1) θs: the sum over rows of p_a, k × S, and its gradient, k × k × S × (n+1)."""
-    (k, count, width), n_rows = thetas.shape, len(rows.y)
-    sums, gradients = np.empty((k, count)), np.empty((k, k, count, width))
-    batch = max(1, _BATCH_NUMBERS // (k * n_rows))
-    for part in (slice(first, first + batch) for first in range(0, count, batch)):
-        p = family.probabilities(rows.scores(thetas[:, part].reshape(-1, width)).reshape(k, -1))[-k:]
-        sums[:, part] = rows.weighted(p.reshape(k, -1, n_rows)).sum(axis=2)
-        for a in range(k):
-            slopes = (p[a] * (np.eye(k)[a, :, None] - p)).reshape(-1, n_rows)
-            gradients[a, :, part] = rows.X.weighted_sum(rows.weighted(slopes)).reshape(k, -1, width)
-    return sums, gradients
+def _chained_sums(
+    rows: Rows, family: Family, schema: Schema, variable: Variable, spread: float, theta: Floats, inverse: Floats
+) -> tuple[Floats, Floats, Floats, Largest]:
+    """Over rows: ∂p_a/∂x by the chain rule, its gradient in θ, how much each column moves, and the most any does."""
+    k, own, x = len(theta), variable.positions, np.asarray(rows.inputs.variables[variable.name], np.float64)
+    step = np.maximum(_STEP * np.minimum(np.where(x == 0, spread, np.abs(x)), spread), _LEAST_STEP * spread)
+    above, below = (own_columns(rows, schema, variable, x + side * step) for side in (1, -1))
+    rises, widths = type(above)(above.values - below.values), (x + step) - (x - step)
+    p = family.probabilities(rows.scores(theta))[-k:]
+    slopes = slopes_of(p)
+    effects = np.einsum("abm,bm->am", slopes, rises.scores(np.column_stack([np.zeros(k), theta[:, own]])) / widths)
+    through_p = effects[:, None] * (np.eye(k)[:, :, None] - p) - p[:, None] * effects
+    gradient = rows.X.weighted_sum(rows.weighted(through_p).reshape(k * k, -1))
+    gradient[:, own] += rises.weighted_sum(rows.weighted(slopes / widths).reshape(k * k, -1))[:, 1:]
+    moves = abs(rises.values).max(axis=0)
+    moves = np.ravel(moves.toarray() if rises.sparse else moves) * inverse
+    return rows.weighted(effects).sum(axis=1), gradient.reshape(k, k, -1), moves, Largest(moves.max())
 
 
-def _discrete_changes(likelihood: Likelihood, root: Floats, changes: list[tuple[slice, int, int]]) -> Floats:
-    """The change in each mean probability, and its standard error, when every row goes from one level to another.
-
-    A change is a variable's span in θ and the two levels' positions, with 0 for a level that has no coefficient.
-    """
-    problem, scaling = likelihood.problem, likelihood.plain.scaling
-    settings = sorted({(span.start, span.stop, level) for span, *levels in changes for level in levels})
-    # Giving every row one level is the same as moving that level's coefficient into the intercept.
-    theta = scaling.raw_theta(likelihood.theta)
-    thetas = np.repeat(theta[:, None], len(settings), axis=1)
-    for index, (start, stop, level) in enumerate(settings):
-        thetas[:, index, start:stop] = 0.0
-        thetas[:, index, 0] += theta[:, level] if level else 0.0
-    size = len(theta) * thetas.size
-    sums, gradients = problem.dataset.total(_probability_sums, problem.family, thetas, size=size, width=4 * len(theta))
-    for index, (start, stop, level) in enumerate(settings):
-        gradients[:, :, index, start:stop] = 0.0
-        gradients[:, :, index, level] = gradients[:, :, index, 0]
-    place = {setting: index for index, setting in enumerate(settings)}
-    before, after = np.array([[place[span.start, span.stop, level] for level in levels] for span, *levels in changes]).T
-    gradients = scaling.standard_gradient(gradients[:, :, after] - gradients[:, :, before])
-    deviations = np.tensordot(root, gradients, ([1, 2], [1, 3]))
-    return np.array([sums[:, after] - sums[:, before], np.sqrt(np.square(deviations).sum(axis=0))]) / problem.weight
-
-
-def _column_sums(rows: Rows) -> tuple[Floats, Array]:
-    """Over the rows that have weight: their number and each column's sum; and its values other than 0 and 1."""
-    X, counted = rows.X.values, rows.counted(np.ones(len(rows.y)))
-    if rows.X.sparse:
-        others = type(X)(((X.data != 0) & (X.data != 1), X.indices, X.indptr), shape=X.shape)
-    else:
-        others = (X != 0) & (X != 1)
-    return rows.X.weighted_sum(counted[None])[0], (counted > 0) @ others
-
-
-def _hand_made(likelihood: Likelihood, usable: Mask, binary: Mask, means: Floats) -> tuple[Mask, list[str]]:
-    """Which positions in θ belong to a square or product or to its factors, and a note on them."""
-    schema = likelihood.problem.schema
-    variables = np.repeat(np.arange(schema.n_inputs + 1), [1, *schema.widths] if schema.columns else 1)
-    found = find_products(likelihood.problem, likelihood.plain, variables, usable, binary, means)
-    names = ("intercept", *schema.input_names)
-    made = listed(dict.fromkeys(f"{names[c]} is made from {names[a]} * {names[b]}" for c, a, b in found))
-    note = (
-        f"square or product: {made}. None of these columns can change while the others stay fixed, so none has an "
-        "effect of its own. The model does not know the formula that links them: compare predict_proba on rows in "
-        "which they change together."
+def _chained_derivative(fitted: Fitted, variable: Variable, values: Values) -> _Effect:
+    """For a variable that enters through transforms or interactions."""
+    problem, schema, own = fitted.problem, fitted.schema, variable.positions
+    assert schema.formula is not None
+    levelled = (
+        schema.formula.factors[name] for term in variable.terms for name in term.factors if name in schema.levels
     )
-    return np.isin(variables, found), [note] if found else []
+    if any(variable.name in factor.variables for factor in levelled):
+        return _Effect(variable.name, "steps")
+    inverse, spread = fitted.likelihood.plain.scaling.inverse[own], float(values.sample.std())
+    arguments = problem.family, schema, variable, spread, fitted.theta, inverse
+    try:
+        sums, gradient, moves, jump = problem.dataset.total(_chained_sums, *arguments, width=4 * len(fitted.theta))
+    except ValueError:  # a step leaves a function's domain, as of a square root at 0
+        return _Effect(variable.name, "steps")
+    if jump > _JUMP or not moves.all():
+        return _Effect(variable.name, "steps")
+    se = fitted.covariance.errors(fitted.deviations(gradient))
+    return _Effect(variable.name, "", sums / problem.weight, se / problem.weight)
 
 
-def marginal_effects(likelihood: Likelihood, root: Floats, reasons: Array, df: float, errors: str) -> MarginalEffects:
-    """`reasons` is shaped as θ, and says why an entry has no estimate."""
-    problem, schema = likelihood.problem, likelihood.problem.schema
-    sums, not_binary = problem.dataset.total(_column_sums, size=2 * problem.shape[1])
-    binary = np.append(False, ~not_binary)
-    kinds = np.where(binary, "0 to 1", "").astype(object)
-    changes = {j: (slice(j, j + 1), 0, j) for j in np.flatnonzero(binary).tolist()}
-    lacking = np.array([next(filter(None, column), "") for column in reasons.T], object)
-    for name, levels in schema.levels.items():
-        span, first = schema.spans[name], schema.spans[name].start if name in schema.all_levels else 0
-        changes |= {j: (span, first, j) for j in range(span.start, span.stop)}
-        kinds[span] = f"from {levels[0]}"
-        if first:  # the others are compared with it, and so share its faults
-            lacking[span] = np.where(lacking[span] == "", lacking[first], lacking[span])
-            lacking[first] = lacking[first] or "reference"
-    usable = (reasons != "redundant").all(axis=0) & (np.arange(len(binary)) > 0)
-    if likelihood.constant:
-        lacking[likelihood.constant], usable[likelihood.constant] = "constant", False
-    involved, notes = _hand_made(likelihood, usable, binary, sums / sums[0])
-    lacking[involved & (lacking == "")] = "square or product"
-    results = np.array(_derivatives(likelihood, root))
-    if wanted := [j for j in changes if not lacking[j]]:
-        results[..., np.subtract(wanted, 1)] = _discrete_changes(likelihood, root, [changes[j] for j in wanted])
-    results[..., lacking[1:] != ""] = np.nan
-    effects, se = results[:, 0] if len(problem.classes) == 2 else results
-    if wanted:
+def _changes(fitted: Fitted, variable: Variable, levels: tuple[Any, ...] | None, found: Means) -> list[_Effect]:
+    """From the first setting to each of the others."""
+    means, deviations, reasons = found
+    changes, se = means - means[:, :1], fitted.covariance.errors(deviations - deviations[..., :1])
+    names = [variable.name] * 2 if levels is None else [f"{variable.name}={level}" for level in levels]
+    kind = "0 to 1" if levels is None else f"from {levels[0]}"
+    effects = [
+        _Effect(name, reason)
+        if (reason := reasons[at] or reasons[0])
+        else _Effect(name, kind, changes[:, at], se[:, at])
+        for at, name in enumerate(names)
+    ]
+    first = [_Effect(names[0], reasons[0] or "reference")] * _lists_reference(fitted.schema, variable)
+    return first + effects[1:]
+
+
+def _lists_reference(schema: Schema, variable: Variable) -> bool:
+    """Without a formula there is an effect for each coefficient."""
+    return schema.formula is None and variable.name in schema.all_levels
+
+
+def _obstacle(fitted: Fitted, variable: Variable, discrete: bool) -> str:
+    own = variable.positions
+    if len(own) and fitted.redundant[own].all():
+        return "redundant"
+    if not discrete and (fitted.separated[own].any() or fitted.redundant[own].any()):
+        return "separated" if fitted.separated[own].any() else "redundant"
+    if fitted.likelihood.constant and fitted.likelihood.constant in own:
+        return "constant"
+    return (
+        "in the offset" if variable.in_offset else "square or product" * (variable.name in fitted.hand_made.variables)
+    )
+
+
+def _values(fitted: Fitted, variable: Variable) -> Values:
+    if fitted.schema.formula is None and variable.name not in fitted.schema.levels:  # known without another pass
+        return Values(None, bool(fitted.hand_made.binary[variable.positions[0]]))
+    return values_of(fitted.problem, variable)
+
+
+def _effects(fitted: Fitted) -> list[_Effect]:
+    variables, effects = variables_of(fitted.problem), dict[str, list[_Effect]]()
+    batch: list[tuple[Variable, Any]] = []
+    levels_of, linear = {}, []
+    for name, variable in variables.items():
+        values = _values(fitted, variable)
+        levels = levels_of[name] = values.levels
+        settings = levels or (0, 1) * values.binary
+        if obstacle := _obstacle(fitted, variable, bool(settings)):
+            listed = levels and levels[not _lists_reference(fitted.schema, variable) :]
+            effects[name] = [_Effect(f"{name}={level}", obstacle) for level in listed or ()]
+            effects[name] += [_Effect(name, obstacle)] * (levels is None)
+        elif settings and variable.alone:
+            batch.append((variable, settings))
+        elif settings:
+            effects[name] = _changes(fitted, variable, levels, means_at(fitted, variable, settings))
+        elif [term.factors for term in variable.terms] == [(name,)]:
+            linear.append(variable)
+        else:
+            effects[name] = [_chained_derivative(fitted, variable, values)]
+    if batch:
+        found, first = means_alone(fitted, batch), 0
+        for variable, settings in batch:
+            part = slice(first, first := first + len(settings))
+            own = Means(*(each[..., part] for each in found))
+            effects[variable.name] = _changes(fitted, variable, levels_of[variable.name], own)
+    if linear:
+        slopes, se = _column_derivatives(fitted)
+        effects |= {v.name: [_Effect(v.name, "", slopes[:, v.positions[0]], se[:, v.positions[0]])] for v in linear}
+    return [effect for name in variables for effect in effects[name]]
+
+
+def marginal_effects(fitted: Fitted) -> MarginalEffects:
+    effects = _effects(fitted)
+    numbers = np.empty((2, len(fitted.theta), len(effects)))
+    for at, effect in enumerate(effects):
+        numbers[0, :, at], numbers[1, :, at] = effect.estimate, effect.se
+    remarks = np.array([effect.remark for effect in effects], object)
+    notes = [fitted.hand_made.note] * bool(fitted.hand_made.variables)
+    if (np.isfinite(numbers[0, 0]) & (remarks != "")).any():
         notes.insert(0, "A level or a 0/1 column shows its discrete change, and any other column its derivative.")
-    kinds = np.where(lacking == "", kinds, lacking)[1:]
-    return MarginalEffects(effects, se, schema.names[1:], problem.classes, df, errors, kinds.tolist(), notes)
+    heading = fitted.heading(f"Average marginal effects on the probability of {fitted.whose}")
+    estimate, se = map(fitted.by_class, numbers)
+    names = tuple(effect.name for effect in effects)
+    return MarginalEffects(
+        estimate, se, names, fitted.problem.classes, fitted.errors.df, Wording(heading, remarks, tuple(notes))
+    )

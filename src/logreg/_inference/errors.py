@@ -7,9 +7,9 @@ import numpy as np
 
 from .._data.dataset import InMemory
 from .._inputs.columns import Coded, as_groups
-from .._inputs.schema import listed
 from .._problem import Problem
 from .._types import Floats, Indices
+from .._wording import listed
 from .covariance import cluster_meat, design_meat, row_meat
 from .likelihood import Likelihood
 from .weights import Census, Meaning
@@ -33,33 +33,39 @@ class Design(NamedTuple):
 
     cluster: Coded | None
     strata: Coded | None
+    second_cluster: Coded | None
 
     @staticmethod
     def of(problem: Problem) -> "Design":
         table = problem.table
         if table is None:
-            return Design(None, None)
+            return Design(None, None, None)
         given = ((role, table.columns.get(role)) for role in Design._fields)
         return Design(
             *(None if column is None else as_groups(column, role, table.place.kept) for role, column in given)
         )
 
 
-def errors_for(likelihood: Likelihood, census: Census, meaning: Meaning, design: Design, robust: bool) -> Errors:
+def errors_for(likelihood: Likelihood, census: Census, meaning: Meaning, design: Design, cov: str) -> Errors:
     counts, grouped = meaning is Meaning.COUNTS, design.cluster is not None or design.strata is not None
     n_observations = likelihood.problem.weight if counts else census.rows
-    if meaning is Meaning.SAMPLING and grouped:
+    if meaning is Meaning.SAMPLING and grouped and design.second_cluster is None:
         return _survey_errors(likelihood, design)
     if design.cluster is not None:
-        return _cluster_errors(likelihood, design.cluster, n_observations)
-    if not (robust or meaning in (Meaning.SAMPLING, Meaning.FRACTIONS)):
+        return _cluster_errors(likelihood, design.cluster, design.second_cluster, n_observations)
+    if cov == "model" and meaning not in (Meaning.SAMPLING, Meaning.FRACTIONS):
         return Errors("binomial, from the likelihood" if meaning is Meaning.TRIALS else "from the likelihood")
-    meat = row_meat(likelihood, counts)
+    meat = row_meat(likelihood, counts, left_out=cov == "HC3")
     _check_scatter(likelihood, meat, n_observations, "row")
-    if meaning is Meaning.SAMPLING and not robust:  # each row is a cluster
+    if meaning is Meaning.SAMPLING and cov == "model":  # each row is a cluster
         n_rows = likelihood.problem.dataset.n_rows + (likelihood.problem.n_dropped or 0)
         return _linearised(likelihood, meat * n_rows / (n_rows - 1), census.rows, 1, "")
-    return Errors("robust (HC0 sandwich)" + ", for a fractional response" * (meaning is Meaning.FRACTIONS), meat)
+    if cov == "HC1":
+        if n_observations <= likelihood.n_parameters:
+            raise ValueError("HC1 errors need more rows than coefficients")
+        meat = meat * n_observations / (n_observations - likelihood.n_parameters)
+    kind = cov if cov.startswith("HC") else "HC0"
+    return Errors(f"robust ({kind} sandwich)" + ", for a fractional response" * (meaning is Meaning.FRACTIONS), meat)
 
 
 def _check_scatter(likelihood: Likelihood, meat: Floats, n_units: float, unit: str) -> None:
@@ -80,18 +86,30 @@ def _used_rows(problem: Problem, codes: Indices) -> tuple[Indices, Indices]:
     return codes, np.flatnonzero(np.bincount(codes, rows.weight))
 
 
-def _cluster_errors(likelihood: Likelihood, cluster: Coded, n_observations: float) -> Errors:
-    codes, used = _used_rows(likelihood.problem, cluster.codes)
-    count, n_parameters = len(used), likelihood.n_parameters
-    if count < 2:
+def _one_way_meat(likelihood: Likelihood, codes: Indices) -> tuple[Floats, int]:
+    """With its factor G/(G − 1), and the number of clusters, G."""
+    codes, used = _used_rows(likelihood.problem, np.unique(codes, return_inverse=True)[1])
+    if (count := len(used)) < 2:
         raise ValueError("cluster must have at least two different values")
     meat = cluster_meat(likelihood, np.unique(codes, return_inverse=True)[1])
     _check_scatter(likelihood, meat, count, "cluster")
-    if n_observations <= n_parameters:
+    return meat * count / (count - 1), count
+
+
+def _cluster_errors(likelihood: Likelihood, cluster: Coded, second: Coded | None, n_observations: float) -> Errors:
+    meat, count = _one_way_meat(likelihood, cluster.codes)
+    if n_observations <= likelihood.n_parameters:
         raise ValueError("cluster errors need more rows than coefficients")
+    description = f"robust to {count:,} clusters (a sandwich, times G/(G-1) * (N-1)/(N-P))"
+    if second is not None:  # as Cameron, Gelbach and Miller have it
+        other, other_count = _one_way_meat(likelihood, second.codes)
+        pairs = cluster.codes.astype(np.int64) * (len(second.values) + 1) + second.codes
+        meat = meat + other - _one_way_meat(likelihood, pairs)[0]
+        description = f"robust to two-way clusters, {count:,} by {other_count:,} (Va + Vb - Vab, times (N-1)/(N-P))"
+        count = min(count, other_count)
     return Errors(
-        f"robust to {count:,} clusters (a sandwich, times G/(G-1) * (N-1)/(N-P))",
-        meat * count / (count - 1) * (n_observations - 1) / (n_observations - n_parameters),
+        description,
+        meat * (n_observations - 1) / (n_observations - likelihood.n_parameters),
         notes=("With so few clusters these errors tend to be too small.",) * (count < _FEW_CLUSTERS),
     )
 

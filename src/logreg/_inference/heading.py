@@ -1,9 +1,9 @@
 """The lines above a summary's table that say what was fitted to which rows."""
 
 from .._estimates import estimate_for
-from .._inputs.schema import listed
 from .._model import Model, record_of
 from .._problem import Problem
+from .._wording import listed
 from .weights import Census, Meaning
 
 _MOST_LISTED = 30
@@ -21,11 +21,14 @@ def describe_data(model: Model, observed: Problem, census: Census, meaning: Mean
         )
     method = estimate_for(bool(record and record.firth)).title
     lines = [f"Logistic regression{outcome}{method}: {odds}", _rows(model, observed, census, meaning)]
-    if references := [f"{name}={levels[0]}" for name, levels in schema.levels.items() if name not in schema.all_levels]:
+    if references := schema.references:
         lines.append(f"Reference levels: {listed(references, _MOST_LISTED)}")
     if observed.n_filled:
         fills = dict(zip(schema.input_names, schema.fills or (), strict=True))
-        shown = {name: repr(fill) if name in schema.levels else f"{fill:.6g}" for name, fill in fills.items()}
+        shown = {
+            name: repr(fill) if name in schema.levels or type(fill) is not float else f"{fill:.6g}"
+            for name, fill in fills.items()
+        }
         filled = (f"{count:,} in {name} with {shown[name]}" for name, count in observed.n_filled.items())
         lines.append(f"Missing values filled: {listed(filled, _MOST_LISTED)}")
     return lines

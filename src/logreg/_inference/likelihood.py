@@ -1,6 +1,7 @@
 """The likelihood about a fitted θ: its exact Hessian, and the checks that θ and the rows belong together."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -89,6 +90,8 @@ class Likelihood:
         self.constant = 0 if intercept else constant_column(problem, columns)
         """The position in θ that the null model keeps."""
         self.theta = self.plain.scaling.standard_theta(np.atleast_2d(model.theta))
+        self.unpinned = self.plain
+        """With the redundant columns free."""
         self.plain = self.plain.pinning(record.redundant if record else ())
         self.point, self.factor = self.curvature(self.plain, self.theta)
         check_same_rows(model, problem, self.point.loss)
@@ -102,10 +105,24 @@ class Likelihood:
             self.point = self.objective.evaluate(self.theta)
         self._check_optimum(model)
 
+    @property
+    def _decrement(self) -> float:
+        return float(np.vdot(self.factor.solve(self.point.gradient), self.point.gradient))
+
+    @property
+    def least_loss(self) -> float:
+        """Of the objective, at the very optimum."""
+        return self.point.loss - self._decrement / 2
+
+    @cached_property
+    def root(self) -> Floats:
+        """R, a stack of θ-shaped arrays in standard coordinates, such that the Hessian's inverse is RᵀR."""
+        return self.factor.expand(self.factor.root())
+
     def _check_optimum(self, model: Model) -> None:
         separated = model.status == Status.SEPARATED
         allowed = _OPTIMAL_DECREMENT * (1.0 if separated else min(1.0, self.loss))
-        near = float(np.vdot(self.factor.solve(self.point.gradient), self.point.gradient)) <= allowed
+        near = self._decrement <= allowed
         if near and not (model.converged or separated):  # far along a separation, the decrement is small too
             penalty, tolerance = Penalty.none(self.theta.shape[1]), Tolerance(allowed, 0.0)
             near = certify(self.plain, penalty, self.point, self.plain.movable, tolerance).shortfall <= 1

@@ -5,7 +5,7 @@ rows with two pseudo-random weights. Proportional columns give the same ratio of
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,8 @@ from scipy import sparse
 from .._data.rows import Rows
 from .._objective import Objective
 from .._problem import Problem
-from .._types import Floats, Indices, Mask
+from .._types import Array, Floats, Indices, Mask
+from .._wording import listed
 
 # Of the angle of the two sums. It allows for a product that was stored in single precision.
 _SAME_ANGLE = 1e-5
@@ -71,12 +72,12 @@ def _comparisons(rows: Rows, factors: Any, triples: Indices) -> Floats:
     return np.hstack(sums)
 
 
-def find_products(
+def _find_products(
     problem: Problem, objective: Objective, variables: Indices, usable: Mask, binary: Mask, means: Floats
 ) -> list[tuple[int, int, int]]:
-    """The variables of each column that is a multiple of a product, and of its two factors.
+    """The terms of each column that is a multiple of a product, and of its two factors.
 
-    The arrays have an entry for each position in θ. Levels of one column share a variable.
+    The arrays have an entry for each position in θ. `variables` numbers the terms, as levels share one.
     """
     targets = np.flatnonzero(usable & (np.bincount(variables)[variables] == 1))
     if not len(targets) or usable.sum() < 2:
@@ -94,3 +95,42 @@ def find_products(
     count, total, square, cross, product = problem.dataset.total(_comparisons, factors, triples, width=_TRIPLES_AT_ONCE)
     equal = square - cross * (cross / product) <= _UNEXPLAINED * (square - total**2 / count) + _ROUNDING * square
     return sorted({(c, min(a, b), max(a, b)) for a, b, c in sources[triples[equal]].tolist()})
+
+
+def _column_sums(rows: Rows) -> tuple[Floats, Array]:
+    """Over the rows that have weight: their number and each column's sum; and its values other than 0 and 1."""
+    X, counted = rows.X.values, rows.counted(np.ones(len(rows.y)))
+    if rows.X.sparse:
+        others = type(X)(((X.data != 0) & (X.data != 1), X.indices, X.indptr), shape=X.shape)
+    else:
+        others = (X != 0) & (X != 1)
+    return rows.X.weighted_sum(counted[None])[0], (
+        counted > 0
+    ) @ others if rows.X.sparse or rows.weight is not None else others.any(axis=0)
+
+
+class HandMade(NamedTuple):
+    variables: set[str]
+    """Those that are a square or product of others, or its factors, without a formula's knowing it."""
+    note: str
+    binary: Mask
+    """Which positions in θ hold only 0 and 1."""
+
+
+def hand_made(problem: Problem, objective: Objective, usable: Mask) -> HandMade:
+    schema = problem.schema
+    sums, not_binary = problem.dataset.total(_column_sums, size=2 * problem.shape[1])
+    binary, terms = np.append(False, ~not_binary), ["", *schema.terms]
+    numbers = np.repeat(np.arange(len(terms)), [1, *schema.widths])
+    found = [
+        [terms[at] for at in each]
+        for each in _find_products(problem, objective, numbers, usable, binary, sums / sums[0])
+    ]
+    sources = {name: set(schema.variables_of(name)) for triple in found for name in triple}
+    found = [[c, a, b] for c, a, b in found if sources[c].isdisjoint(sources[a] | sources[b])]
+    made = listed(dict.fromkeys(f"{c} is made from {a} * {b}" for c, a, b in found))
+    note = (
+        f"square or product: {made}. None of these columns can change while the others stay fixed, so none has an "
+        'effect of its own. Let a formula make them, as in fit("y ~ x + I(x**2) + a * b", frame).'
+    )
+    return HandMade({variable for triple in found for name in triple for variable in sources[name]}, note, binary)

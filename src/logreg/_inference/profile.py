@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._diagnose.factor import Factor
+from .._objective import Objective, Point
 from .._types import Floats, Mask
 from .likelihood import Likelihood
 
@@ -13,7 +16,7 @@ _MOST_STEPS, _MOST_HALVINGS = 500, 60
 _SETTLED = 1e-11
 
 
-def _directions(likelihood: Likelihood, wanted: Mask) -> Iterator[tuple[tuple[int, int], Floats]]:
+def directions_of(likelihood: Likelihood, wanted: Mask) -> Iterator[tuple[tuple[int, int], Floats]]:
     """For each wanted entry of the user's θ, the d in standard coordinates such that the entry is d·θ."""
     for c, j in np.argwhere(wanted):
         entry = np.zeros(wanted.shape)
@@ -24,7 +27,7 @@ def _directions(likelihood: Likelihood, wanted: Mask) -> Iterator[tuple[tuple[in
 def profile_limits(likelihood: Likelihood, wanted: Mask, rise: float) -> Floats:
     """For each wanted entry of θ, the values at which the loss, minimised over the others, is `rise` higher."""
     limits = np.full((*wanted.shape, 2), np.nan)
-    for entry, direction in _directions(likelihood, wanted):
+    for entry, direction in directions_of(likelihood, wanted):
         limits[entry] = [_limit(likelihood, direction, side, rise) for side in (-1.0, 1.0)]
     return limits
 
@@ -32,30 +35,49 @@ def profile_limits(likelihood: Likelihood, wanted: Mask, rise: float) -> Floats:
 def profile_statistics(likelihood: Likelihood, wanted: Mask) -> Floats:
     """For each wanted entry of θ, twice the rise in the loss when it is held at 0."""
     statistics = np.full(wanted.shape, np.nan)
-    for entry, direction in _directions(likelihood, wanted):
-        statistics[entry] = 2 * max(_least_loss_at_zero(likelihood, direction) - likelihood.point.loss, 0.0)
+    for entry, direction in directions_of(likelihood, wanted):
+        least = least_loss_where(likelihood, likelihood.objective, likelihood.point, likelihood.factor, direction[None])
+        statistics[entry] = 2 * max(least.loss - likelihood.point.loss, 0.0)
     return statistics
 
 
-def _least_loss_at_zero(likelihood: Likelihood, direction: Floats) -> float:
-    """Newton's method under the constraint direction·θ = 0, which a full step meets and later ones keep."""
-    objective, point, factor = likelihood.objective, likelihood.point, likelihood.factor
+class Constrained(NamedTuple):
+    loss: float
+    slopes: Floats
+    """Of that loss in the constraints' values: their Lagrange multipliers."""
+    theta: Floats
+
+
+def least_loss_where(
+    likelihood: Likelihood,
+    objective: Objective,
+    point: Point,
+    factor: Factor,
+    directions: Floats,
+    values: Floats | float = 0.0,
+    settled: float = _SETTLED,
+) -> Constrained:
+    """Newton's method under the constraints direction·θ = value, which a full step meets and later ones keep."""
+    flat = directions.reshape(len(directions), -1)
     for _ in range(_MOST_STEPS):
-        to_minimum, outward = factor.solve(point.gradient), factor.solve(direction)
-        pull = np.vdot(direction, to_minimum - point.theta) / np.vdot(direction, outward)
-        step, slope = pull * outward - to_minimum, point.gradient - pull * direction
-        decrement = -float(np.vdot(step, slope))
-        if decrement < _SETTLED * max(1.0, point.loss - likelihood.point.loss):
-            return point.loss + float(np.vdot(step, point.gradient)) + decrement / 2
+        to_minimum, outward = factor.solve(point.gradient), factor.solve(directions).reshape(flat.shape)
+        pulls: Any = np.linalg.solve(flat @ outward.T, values + flat @ (to_minimum - point.theta).ravel())
+        pull = (pulls @ flat).reshape(to_minimum.shape)
+        step = (pulls @ outward).reshape(to_minimum.shape) - to_minimum
+        decrement = -float(np.vdot(step, point.gradient - pull))
+        if decrement < settled * max(1.0, point.loss - likelihood.point.loss):
+            return Constrained(
+                point.loss + float(np.vdot(step, point.gradient)) + decrement / 2, pulls, point.theta + step
+            )
         for _ in range(_MOST_HALVINGS):
             new, new_factor = likelihood.curvature(objective, point.theta + step)
-            # As for a limit, a short enough step lowers loss − pull·(direction·θ).
-            gain = point.loss - new.loss + pull * np.vdot(direction, step)
-            if gain >= -0.1 * np.vdot(step, slope) - 1e-12 * abs(point.loss):
+            # As for a limit, a short enough step lowers loss − pull·θ.
+            gain = point.loss - new.loss + np.vdot(pull, step)
+            if gain >= -0.1 * np.vdot(step, point.gradient - pull) - 1e-12 * abs(point.loss):
                 break
             step = step / 2
         point, factor = new, new_factor
-    raise ArithmeticError("a penalised likelihood-ratio test did not converge; z is still available")
+    raise ArithmeticError("a likelihood-ratio test did not converge; Wald's is still available")
 
 
 def _limit(likelihood: Likelihood, direction: Floats, side: float, rise: float) -> float:

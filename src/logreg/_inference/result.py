@@ -1,26 +1,38 @@
 """`Summary`: a model's estimates, tests and fit statistics, and their table."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._inputs.arrays import check_choice
-from .._model import Model, record_of, schema_of
+from .._inputs.arrays import check_choice, is_lazy
+from .._model import Model, data_to_predict, record_of, schema_of
 from .._problem import Problem
 from .._types import Array, Floats, Mask
-from .covariance import covariance_root
+from .combinations import contrast, predictions
+from .covariance import covariance_of
+from .diagnostics import Diagnostics, diagnostics
 from .effects import MarginalEffects, marginal_effects
 from .errors import Errors
+from .estimates import EstimateTable
+from .fitted import Fitted
+from .hypotheses import Tests, term_tests
 from .likelihood import Likelihood, check_same_rows, constant_column, intercept_only_loss
+from .margins import Margins, margins
+from .nesting import comparison
+from .one_sided import one_sided_limits
 from .profile import profile_limits, profile_statistics
 from .table import TABLE_LEVEL, Estimates, Table, p_text, quantile
 from .weights import Census, Meaning
 
+_NEGATIVE_VARIANCE = "NaN: Va + Vb - Vab gives a negative variance here, as it can with few clusters. Cluster one way."
 _REASONS = {
     "separated": "the classes are separated, so the data give this coefficient no finite value. "
-    "Use l2= or, for two classes, firth=True.",
+    'interval(method="profile") has its one-sided limit. For a finite one, use l2= or, for two classes, firth=True.',
     "redundant": "the column is constant or a combination of earlier ones, so its coefficient is held at 0.",
 }
 
@@ -30,9 +42,10 @@ def _shrunken_parameters(model: Model, intercept: bool, rows: int) -> int:
     theta, schema = np.atleast_2d(model.theta), schema_of(model)
     counts = np.minimum(np.count_nonzero(theta, axis=0), rows)
     counts[0] = intercept * rows
-    whole = [counts[schema.spans[name]] for name in schema.all_levels]
+    whole = [counts[schema.spans[name]] for name in schema.all_levels if len(schema.factors_of[name]) == 1]
     shared = sorted(max(0, int(levels.sum()) - (len(levels) - 1) * rows) for levels in whole)
-    return int(counts.sum()) - sum(shared if intercept else shared[:-1])
+    most = (schema.keeping(()).n_columns + 1) * rows  # which interactions with all their levels would pass
+    return min(int(counts.sum()) - sum(shared if intercept else shared[:-1]), most)
 
 
 class Summary(Estimates):
@@ -69,8 +82,9 @@ class Summary(Estimates):
             self._has_constant = intercept or constant_column(problem) is not None
         else:
             self.n_parameters, self._has_constant = likelihood.n_parameters, likelihood.constant is not None
-            self._root = covariance_root(likelihood, errors.meat)
-            spreads = np.sqrt(np.square(likelihood.to_user(self._root)).sum(axis=0))
+            covariance = covariance_of(likelihood, errors.meat)
+            self._fitted = Fitted(likelihood, covariance, errors, self._reasons)
+            spreads = covariance.errors(likelihood.to_user(covariance.root))
             self.se = np.where(self._estimable, spreads, np.nan).reshape(self.theta.shape)
         # Sampling weights make the loss no likelihood: it grows with the population, not with the evidence.
         sampled = meaning in (Meaning.SAMPLING, Meaning.UNKNOWN)
@@ -119,9 +133,9 @@ class Summary(Estimates):
         """Of the flattened θ."""
         if self._likelihood is None:
             return np.full((self.theta.size, self.theta.size), np.nan)
-        root = self._likelihood.to_user(self._root).reshape(len(self._root), -1)
-        known = self._estimable.ravel()
-        return np.where(known & known[:, None], root.T @ root, np.nan)
+        covariance, known = self._fitted.covariance, self._estimable.ravel()
+        deviations = self._likelihood.to_user(covariance.root).reshape(len(covariance.root), -1)
+        return np.where(known & known[:, None], covariance.matrix(deviations), np.nan)
 
     @cached_property
     def lr_statistic(self) -> float:
@@ -141,7 +155,7 @@ class Summary(Estimates):
     def interval(self, level: float = 0.95, method: str | None = None) -> Floats:
         """Lower and upper limits on a last axis: by default Wald's, or after Firth's method the profile's.
 
-        "profile" reads the rows again, several times a limit.
+        "profile" reads the rows again, several times a limit. It gives a separated coefficient a one-sided interval.
         """
         method = ("profile" if self._profiled else "wald") if method is None else method
         check_choice(method, "method", "wald", "profile")
@@ -152,16 +166,51 @@ class Summary(Estimates):
         rise = quantile(level, math.inf) ** 2 / 2
         if level not in self._profiles:
             with self._problem.working():
-                self._profiles[level] = profile_limits(self._unchanged_likelihood(), self._estimable, rise)
+                likelihood, separated = self._unchanged_likelihood(), self._reasons == "separated"
+                limits = profile_limits(likelihood, self._estimable, rise)
+                limits[separated] = one_sided_limits(likelihood, separated, rise)
+            self._profiles[level] = limits
         return self._profiles[level].reshape(*self.theta.shape, 2).copy()
 
+    def terms(self, method: str | None = None) -> Tests:
+        """A type II test of each term: "lr", the likelihood ratio's, or "wald", the default with sandwich errors."""
+        with self._working("tests of terms") as fitted:
+            return term_tests(fitted, method)
+
+    def contrast(self, weights: Any) -> EstimateTable:
+        """A linear combination of coefficients, from a dict of their weights by name; or a list of those."""
+        with self._working("contrasts", reads_rows=False) as fitted:
+            return contrast(fitted, weights)
+
+    def predict(self, X: Any, *, offset: Any = None, unseen: str = "error") -> EstimateTable:
+        """Each row's probability, with limits that are made on the log-odds scale."""
+        data = data_to_predict(self._model, X.compute() if is_lazy(X) else X, offset, unseen)
+        with self._working("intervals for predictions", reads_rows=False) as fitted:
+            return predictions(fitted, data, unseen)
+
+    def margins(self, name: str, at: Any = None) -> Margins:
+        """The mean probability with every row set to each of a variable's levels, or to each value in `at`."""
+        with self._working("margins") as fitted:
+            return margins(fitted, name, at)
+
     def marginal_effects(self) -> MarginalEffects:
-        """Each column's effect on each probability, averaged over the rows."""
+        """Each variable's effect on each probability, through every term that it enters, averaged over the rows."""
+        with self._working("marginal effects") as fitted:
+            return marginal_effects(fitted)
+
+    def diagnostics(self) -> Diagnostics:
+        """Residuals and influence by row, variance inflation by term, and the goodness of fit."""
+        with self._working("diagnostics") as fitted:
+            return diagnostics(fitted, self._meaning)
+
+    @contextmanager
+    def _working(self, purpose: str, reads_rows: bool = True) -> Iterator[Fitted]:
         if self._likelihood is None:
-            raise ValueError(f"marginal effects need standard errors. {self._errors.notes[0]}")
+            raise ValueError(f"{purpose} need standard errors. {self._errors.notes[0]}")
         with self._problem.working():
-            likelihood = self._unchanged_likelihood()
-            return marginal_effects(likelihood, self._root, self._reasons, self._df, self._errors.description)
+            if reads_rows:
+                self._unchanged_likelihood()
+            yield self._fitted
 
     def _unchanged_likelihood(self) -> Likelihood:
         """The rows may be the caller's own arrays, changed since."""
@@ -199,12 +248,44 @@ class Summary(Estimates):
                 columns[f"OR {side}"] = np.exp(columns[side]).tolist()
         columns["note"] = reasons.tolist()
         notes = [f"{reason}: {text}" for reason, text in _REASONS.items() if reason in columns["note"]]
+        notes += [_NEGATIVE_VARIANCE] * bool(
+            self._likelihood and np.isnan(self.se.ravel()[self._estimable.ravel()]).any()
+        )
         table = self._tabled([*self._heading, *self._statistics()], columns, [*notes, *self._errors.notes], labels)
         if self._profiled:  # z is Wald's, and would seem to be where p comes from
             del table.titles["z"]
         return table
 
 
+def compare(small: Summary, large: Summary, method: str | None = None) -> Tests:
+    """The test of a model against a larger one that contains it. Both summaries must be of the same rows.
+
+    It is the likelihood ratio's, or Wald's where the larger has sandwich errors or `method` is "wald".
+    """
+    for given in (small, large):
+        if not isinstance(given, Summary):
+            raise TypeError(
+                f"compare takes two summaries, as summary(model, frame) gives, not a {type(given).__name__}"
+            )
+    with small._working("comparisons") as smaller:
+        pass  # its rows are checked, and only read from here on
+    with large._working("comparisons") as larger:
+        return comparison(smaller, larger, method)
+
+
+# For the plots. As attributes, these would be part of the public interface.
+
+
 def reasons_of(summary: Summary) -> Array:
     """For each entry of θ, in rows, why it has no estimate: "separated", "redundant", "no intercept" or ""."""
     return summary._reasons
+
+
+def problem_of(summary: Summary) -> Problem:
+    return summary._problem
+
+
+def interval_kind(summary: Summary, method: str | None) -> str:
+    if method == "profile" or (method is None and summary._profiled):
+        return "penalised profile-likelihood" if summary._profiled else "profile-likelihood"
+    return "Wald" if summary._errors.meat is None else f"Wald, {summary._errors.description.partition(' (')[0]}"

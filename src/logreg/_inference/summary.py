@@ -18,6 +18,8 @@ from .likelihood import Likelihood, check_same_rows, not_optimum_error
 from .result import Summary
 from .weights import Meaning, meaning_of, take_census, unknown_weights_error
 
+# A shorter list of names or arrays gives ways of clustering, and not one label for each row.
+_FEWEST_LABELS = 4
 _PENALISED = (
     "No standard errors or p-values: an L1 or L2 penalty shrinks the coefficients, so the usual formulas would be "
     "wrong. Refit without it, or with firth=True."
@@ -46,12 +48,18 @@ def summary(
 ) -> Summary:
     """Inference for a model, given the rows of its fit. Columns that the fit named need not be named again.
 
-    `weights_are` is "counts" or "sampling", and is needed where the weights could be either. `cov="robust"` gives
-    HC0 errors. `cluster=` and `strata=` take one label for each row, or a column's name.
+    `weights_are` is "counts" or "sampling", and is needed where the weights could be either. `cov` is "model",
+    "robust" (which is "HC0"), "HC1" or "HC3". `cluster=` and `strata=` take one label for each row, or a column's
+    name, and `cluster=[a, b]` two of those.
     """
     if not isinstance(model, Model):
         raise TypeError(f"summary's first argument must be a logreg Model, not {type(model).__name__}")
-    check_choice(cov, "cov", "model", "robust")
+    check_choice(cov, "cov", "model", "robust", "HC0", "HC1", "HC3")
+    cluster, second_cluster = _clusters(cluster)
+    if (cov == "HC3" and cluster is not None) or (cov in ("HC1", "HC3") and strata is not None):
+        raise ValueError(f"cov={cov!r} is for independent rows: with cluster= or strata=, leave it out")
+    if second_cluster is not None and strata is not None:
+        raise ValueError("a survey's clusters nest within its strata, so with strata= give one cluster")
     if weights_are is not None:
         check_choice(weights_are, "weights_are", "counts", "sampling")
     if strata is not None and weights_are == "counts":
@@ -63,9 +71,9 @@ def summary(
             f"the model's {model.theta.size:,} coefficients are past the limit of "
             f"{_limits.HESSIAN_COEFFICIENTS:,} for a covariance matrix"
         )
-    data, reading = as_fitted(model, Data(X, y, sample_weight, offset, cluster, strata), "summary")
+    data, reading = as_fitted(model, Data(X, y, sample_weight, offset, cluster, strata, second_cluster), "summary")
     _check_design(model, data)
-    problem = prepare(data, reading, threads)
+    problem = prepare(data, reading._replace(keeps_inputs=not withheld), threads)
     if problem.shape != np.atleast_2d(model.theta).shape:
         raise ValueError(f"the model has {len(model.classes)} classes, but y has {len(problem.classes)}")
     observed = problem if reading.class_weight is None else prepare(data, reading._replace(class_weight=None), threads)
@@ -84,14 +92,28 @@ def summary(
         likelihood = Likelihood(model, problem)
         if meaning is Meaning.UNKNOWN:
             raise unknown_weights_error(observed.proportions)
-        errors = errors_for(likelihood, census, meaning, design, cov == "robust")
+        errors = errors_for(likelihood, census, meaning, design, cov)
         return Summary(model, problem, likelihood.loss, likelihood, errors, census, meaning, heading)
+
+
+def _clusters(cluster: Any) -> tuple[Any, Any]:
+    """The second is None unless there are two: in a list, or as the columns of a frame or an array."""
+    ways = [cluster]
+    if isinstance(cluster, list | tuple) and len(cluster) < _FEWEST_LABELS:
+        ways = list(cluster) if all(isinstance(way, str) or np.ndim(way) for way in cluster) else ways
+    elif frames.is_frame(cluster) and not frames.is_query(cluster) and len(keys := frames.keys_of(cluster)) > 1:
+        ways = [cluster[key] for key in keys]
+    elif isinstance(cluster, np.ndarray) and cluster.ndim == 2 and cluster.shape[1] > 1:
+        ways = list(cluster.T)
+    if not 1 <= len(ways) <= 2:
+        raise ValueError(f"cluster takes one or two ways of grouping the rows, not {len(ways)}")
+    return ways[0], ways[1] if len(ways) == 2 else None
 
 
 def _check_design(model: Model, data: Data) -> None:
     schema, record = schema_of(model), record_of(model)
     named = record and record.named
-    for role, value in (("cluster", data.cluster), ("strata", data.strata)):
+    for role, value in (("cluster", data.cluster), ("cluster", data.second_cluster), ("strata", data.strata)):
         if value is not None and is_lazy(data.X):
             raise ValueError(
                 f"{role}= needs a sum for every group, so it is not for Dask collections: compute the table first, "
@@ -100,7 +122,7 @@ def _check_design(model: Model, data: Data) -> None:
         name = str(value.name) if frames.is_series(value) and hasattr(value, "name") else value
         name = frames.names_of(value)[0] if frames.is_frame(value) and value.shape[1] == 1 else name
         swept_in = named and "y" in named and isinstance(name, str) and name in (schema.columns or ())
-        if swept_in and name not in schema.levels:
+        if swept_in and (schema.formula is None or schema.formula.takes_all) and name not in schema.levels:
             raise ValueError(
                 f"{role} is the column {name!r}, which the fit took as a numeric feature, as it takes every column "
                 f"that it is not told of. Refit on the frame without it, and give summary the whole frame. If it is "

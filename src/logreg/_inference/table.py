@@ -6,7 +6,7 @@ import textwrap
 import unicodedata
 from abc import ABC, abstractmethod
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -26,10 +26,17 @@ class Table(NamedTuple):
     notes: list[str]
     titles: dict[str, str]
     """The columns that are printed, and how each is headed. A frame gets them all."""
+    most_rows: int | None = None
+    """That are printed."""
+
+    @property
+    def _all_notes(self) -> list[str]:
+        hidden = len(self.columns["name"]) - (self.most_rows or len(self.columns["name"]))
+        return [f"{hidden:,} more rows are in to_frame()."] * (hidden > 0) + self.notes
 
     def _cells(self) -> list[list[str]]:
         shown = [
-            [title, *map(p_text if name == "p" else _cell, self.columns[name])]
+            [title, *map(p_text if name == "p" else _cell, self.columns[name][: self.most_rows])]
             for name, title in self.titles.items()
             if any(value == value and value != "" for value in self.columns[name])
         ]
@@ -48,7 +55,7 @@ class Table(NamedTuple):
                 for cell, width, name in zip(row, widths, cells[0], strict=True)
             )
             lines.append("  ".join(map("".join, padded)).rstrip())
-        notes = [textwrap.fill(_cell(note), 100) for note in self.notes]
+        notes = [textwrap.fill(_cell(note), 100) for note in self._all_notes]
         return "\n".join([*map(_cell, self.heading), "", *lines, "", *notes]).rstrip()
 
     def html(self) -> str:
@@ -60,7 +67,7 @@ class Table(NamedTuple):
             return "".join(f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>' for cell, side in pairs)
 
         body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in cells[1:])
-        above, below = ("<br>".join(map(html.escape, texts)) for texts in (self.heading, self.notes))
+        above, below = ("<br>".join(map(html.escape, texts)) for texts in (self.heading, self._all_notes))
         # The classes keep a notebook from reading dollar signs in names as maths.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>'
@@ -94,7 +101,33 @@ def quantile(level: float, df: float) -> float:
     return float(special.ndtri((1 + level) / 2) if df == math.inf else special.stdtrit(df, (1 + level) / 2))
 
 
-class Estimates(ABC):
+class Tabular(ABC):
+    """A result that prints, shows in a notebook and turns into a data frame."""
+
+    @abstractmethod
+    def _table(self) -> Table: ...
+
+    def _frame_columns(self) -> dict[str, Any]:
+        return self._table().columns
+
+    def to_frame(self, backend: str | None = None) -> Any:
+        """The table as a data frame: "pandas" (the default, if installed), "polars" or "pyarrow"."""
+        import narwhals as nw
+
+        name: Any = backend or ("polars" if find_spec("polars") and not find_spec("pandas") else "pandas")
+        if name not in ("pandas", "polars", "pyarrow"):
+            raise ValueError(f'backend must be "pandas", "polars" or "pyarrow", not {backend!r}')
+        require(name, name, "to_frame")
+        return nw.from_dict(self._frame_columns(), backend=name).to_native()
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+class Estimates(Tabular):
     """Values with standard errors, and what follows from the normal or t approximation."""
 
     se: Floats
@@ -104,8 +137,10 @@ class Estimates(ABC):
     @abstractmethod
     def _values(self) -> Floats: ...
 
-    @abstractmethod
-    def _table(self) -> Table: ...
+    @property
+    def _tested(self) -> tuple[Floats, Floats]:
+        """The values and their errors on the scale where they are taken to be normal."""
+        return self._values, self.se
 
     @abstractmethod
     def interval(self, level: float = 0.95) -> Floats: ...
@@ -113,7 +148,7 @@ class Estimates(ABC):
     @property
     def z(self) -> Floats:
         with np.errstate(all="ignore"):
-            return self._values / self.se
+            return cast(Floats, np.divide(*self._tested))
 
     @property
     def p(self) -> Floats:
@@ -122,7 +157,8 @@ class Estimates(ABC):
         return 2 * np.asarray(special.ndtr(tail) if self._df == math.inf else special.stdtr(self._df, tail), np.float64)
 
     def _wald(self, level: float) -> Floats:
-        return self._values[..., None] + quantile(level, self._df) * self.se[..., None] * [-1.0, 1.0]
+        values, se = self._tested
+        return values[..., None] + quantile(level, self._df) * se[..., None] * [-1.0, 1.0]
 
     def _columns(self, title: str, names: tuple[str, ...], classes: list[Any], skip: int = 0) -> dict[str, list[Any]]:
         """Each estimate stands beside its limits. `skip` leaves out the first classes."""
@@ -143,22 +179,6 @@ class Estimates(ABC):
         n_rows = len(columns["name"])
         if len(classes) == 2:
             columns = columns | {"event": classes[1:] * n_rows}
-        elif n_rows and str(classes[0]) not in columns["class"]:
+        elif n_rows and str(classes[0]) not in columns.get("class", ()):
             columns = columns | {"against": [str(classes[0])] * n_rows}
         return Table(heading, columns, notes, titles)
-
-    def to_frame(self, backend: str | None = None) -> Any:
-        """The table as a data frame: "pandas" (the default, if installed), "polars" or "pyarrow"."""
-        import narwhals as nw
-
-        name: Any = backend or ("polars" if find_spec("polars") and not find_spec("pandas") else "pandas")
-        if name not in ("pandas", "polars", "pyarrow"):
-            raise ValueError(f'backend must be "pandas", "polars" or "pyarrow", not {backend!r}')
-        require(name, name, "to_frame")
-        return nw.from_dict(self._table().columns, backend=name).to_native()
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()

@@ -10,25 +10,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Floats, Mask
+from .._wording import choices, listed
 from .arrays import as_numbers
-from .schema import Schema, listed
+from .schema import Schema
 
 
 def _first_categorical(schema: Schema) -> set[str]:
-    return set([name for name in schema.columns or () if name in schema.levels][:1])
+    return set(schema.terms_of_levels[:1])
 
 
 def _many_levelled(schema: Schema) -> set[str]:
-    """With two levels, swapping the reference changes only a sign."""
-    return {name for name, levels in schema.levels.items() if len(levels) > 2}
+    """With two levels, swapping the reference changes only a sign, unless they are in an interaction."""
+    terms = schema.categorical_terms
+    return {name for name in terms if len(schema.factors_of[name]) > 1 or len(schema.levels[name]) > 2}
+
+
+def _whole(schema: Schema) -> Schema:
+    return schema.keeping(schema.categorical_terms)
 
 
 def _coded_entries(schema: Schema) -> Mask:
     """Which entries of a θ with every level remain in the schema's coding."""
-    whole = schema.keeping(schema.levels)
-    kept = np.ones(whole.n_columns + 1, bool)
-    kept[[whole.spans[name].start for name in schema.levels if name not in schema.all_levels]] = False
-    return kept
+    if schema.is_plain:
+        return np.ones(schema.n_columns + 1, bool)
+    return np.concatenate([[True], *(term.kept for term in schema.terms.values())])
 
 
 def spans_intercept(dummy_sums: Floats) -> bool:
@@ -56,7 +61,7 @@ class Coding(NamedTuple):
         """`own_intercept` says that the user's own columns stand for the intercept."""
         kept = _many_levelled(schema) if self.penalised else set()
         if kept and self.penalty_factor is not None:
-            factors, spans = self._factors_of_every_level(schema), schema.keeping(schema.levels).spans
+            factors, spans = self._factors_of_every_level(schema), _whole(schema).spans
             kept = {name for name in kept if factors[spans[name]].any()}
         return schema.keeping(kept if self.intercept or own_intercept else kept | _first_categorical(schema))
 
@@ -66,7 +71,7 @@ class Coding(NamedTuple):
 
     def _factors_of_every_level(self, schema: Schema) -> Floats:
         """Laid out as a θ with every level."""
-        value, whole = self.penalty_factor, schema.keeping(schema.levels)
+        value, whole = self.penalty_factor, _whole(schema)
         if isinstance(value, Mapping) or (hasattr(value, "iloc") and schema_is_indexed_by(schema, value.index)):
             factors = self._by_name({str(name): factor for name, factor in value.items()}, whole)
         else:
@@ -77,12 +82,17 @@ class Coding(NamedTuple):
 
     def _by_name(self, given: dict[str, Any], whole: Schema) -> Floats:
         widest = whole.keeping(_many_levelled(whole) | (set() if self.intercept else _first_categorical(whole)))
-        known = {*whole.input_names, *widest.names[1:]}
+        known = dict.fromkeys([*whole.input_names, *whole.factors_of, *widest.names[1:]])
         if strangers := [repr(name) for name in given if name not in known]:
-            raise ValueError(f"penalty_factor names columns that X lacks: {listed(strangers)}")
-        sources = np.repeat(whole.columns, whole.widths).tolist() if whole.columns else whole.names[1:]
-        pairs = zip(whole.names[1:], sources, strict=True)
-        factors = [given.get(name, given.get(source, 1.0)) for name, source in pairs]
+            raise ValueError(
+                f"penalty_factor names columns that X lacks: {listed(strangers)}. It has {choices(known)}."
+            )
+        factors = []
+        for term, span in whole.spans.items():
+            # A variable's name stands for the terms that it alone makes, such as its spline.
+            only, *others = whole.variables_of(term)
+            default = given.get(term, 1.0 if others else given.get(only, 1.0))
+            factors += [given.get(name, default) for name in whole.names[span]]
         return np.asarray(as_numbers(factors, "penalty_factor"), np.float64)
 
     def _by_position(self, given: Floats, whole: Schema) -> Floats:
@@ -92,14 +102,14 @@ class Coding(NamedTuple):
                 factors = np.ones(whole.n_columns + 1)
                 factors[_coded_entries(coded)] = np.append(0.0, given)
                 for name in _many_levelled(whole) - kept:  # the reference is treated as its fellows are
-                    factors[whole.spans[name].start] = given[
-                        coded.spans[name].start - 1 : coded.spans[name].stop - 1
-                    ].mean()
+                    own = factors[whole.spans[name]]
+                    own[~coded.terms[name].kept] = own[coded.terms[name].kept].mean()
                 return factors[1:]
-        if whole.levels and given.shape == (whole.n_inputs,):
+        if not whole.is_plain and given.shape == (len(whole.terms),):
             return np.repeat(given, whole.widths)
         raise ValueError(
-            f"penalty_factor needs one number for each of X's {whole.n_inputs:,} columns (the intercept is "
+            f"penalty_factor needs one number for each of X's {len(whole.factors_of):,} "
+            f"{'terms' if whole.formula else 'columns'} (the intercept is "
             f"never penalised), or a dict by name, but has shape {given.shape}"
         )
 
@@ -134,16 +144,16 @@ def coding_of(
 
 def recoded(theta: Floats, source: Schema, target: Schema, intercept: bool) -> Floats:
     """A θ that gives the same scores in the target's columns and coding."""
-    own, whole = source.keeping(source.levels), target.keeping(target.levels)
+    own, whole = _whole(source), _whole(target)
     position = {name: index for index, name in enumerate(own.names[1:], 1)}
     references = set(own.names) - set(source.names)
     new, lost = set(whole.names[1:]) - position.keys(), position.keys() - set(whole.names) - references
-    if strangers := lost | (new - {whole.names[whole.spans[name].start] for name in whole.levels}):
+    if strangers := lost | (new - {whole.names[whole.spans[name].start] for name in whole.categorical_terms}):
         raise ValueError(f"start and X must have the same columns, but only one has {listed(sorted(strangers))}")
     spread = np.zeros((len(theta), own.n_columns + 2))  # the last is for a first level that is new
     spread[:, np.flatnonzero(_coded_entries(source))] = theta
     spread = spread[:, [0, *(position.get(name, -1) for name in whole.names[1:])]]
-    for name in target.levels.keys() - target.all_levels:
+    for name in (target.levels.keys() & target.spans.keys()) - target.all_levels:
         reference = spread[:, [whole.spans[name].start]]
         spread[:, whole.spans[name]] -= reference
         spread[:, :1] += reference

@@ -1,15 +1,18 @@
-"""A frame's columns, and the matrix that a schema makes of them."""
+"""A frame's columns, and the matrix that a schema's terms make of them, with or without a formula."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._data.rows import Place
-from .._types import Array, Floats, Indices
-from .columns import Coded, Column, as_floats, coded, is_number, read_column
+from .._types import Array, Floats, Indices, Mask
+from .columns import Coded, Column, as_floats, coded, gaps_in, is_number, read_column
 from .levels import positions_among
 from .missing import gaps_error
-from .schema import Schema
+from .schema import Schema, Term
 
 # One-hot columns are stored sparsely once they make the matrix this wide, and this many times wider than the frame.
 _SPARSE_WIDTH, _SPARSE_GROWTH = 32, 4
@@ -35,6 +38,10 @@ class Stored:
 
 
 Feature: TypeAlias = Column | Stored
+
+
+def dense(feature: Feature) -> Column:
+    return feature.dense() if isinstance(feature, Stored) else feature
 
 
 def read_feature(series: Any, name: str) -> Feature:
@@ -67,6 +74,18 @@ def read_feature(series: Any, name: str) -> Feature:
     return as_floats(column, name, Place())
 
 
+def with_gaps_filled(feature: Feature, fill: Any) -> Feature:
+    if isinstance(feature, Stored):
+        return Stored(feature.rows, np.where(np.isnan(feature.values), fill, feature.values), feature.length)
+    if not (gaps := gaps_in(feature)).any():
+        return feature
+    if not (isinstance(feature, Coded) or isinstance(fill, str | bool)):
+        return np.where(gaps, fill, feature)
+    column = coded(feature)
+    values = column.values if fill in column.values else [*column.values, fill]
+    return Coded(values, np.where(gaps, values.index(fill), column.codes), column.declared)
+
+
 def _dates_error(name: str) -> TypeError:
     return TypeError(
         f"column {name!r} holds dates or times: turn it into numbers (such as days since a start) "
@@ -75,75 +94,103 @@ def _dates_error(name: str) -> TypeError:
 
 
 def encodes_sparse(schema: Schema) -> bool:
-    return schema.n_columns > max(_SPARSE_WIDTH, _SPARSE_GROWTH * schema.n_inputs)
+    return schema.n_columns > max(_SPARSE_WIDTH, _SPARSE_GROWTH * schema.entries_a_row)
 
 
 class _Part(NamedTuple):
-    """One of a frame's columns, on its way into the matrix."""
+    """One entry for each row, on its way into the matrix."""
 
-    values: Array
-    """Numbers, or each row's position among the levels."""
-    start: int
-    width: int
-    first_level: int | None
-    """The position of the first level that has a column; None for numbers."""
+    values: Floats | None
+    """None for ones."""
+    cells: Array | None
+    """Each row's combination of levels; None if there are no levels."""
+    columns: Array
+    """The column of each combination, or −1 if it has none."""
 
 
-def encode(features: list[Feature], n_rows: int, schema: Schema, unseen: str, place: Place) -> Any:
-    """Dense, or CSR when sparse or one-hot columns would make it mostly zeros."""
-    parts: dict[str, _Part] = {}
+def encode(
+    factors: Mapping[str, Feature], n_rows: int, schema: Schema, terms: Sequence[Term], unseen: str, place: Place
+) -> Any:
+    """The columns of some terms: dense, or CSR when sparse or one-hot columns would make them mostly zeros."""
+    read = {name: _read(factors[name], name, schema, unseen, place) for name in _factors_in(terms)}
+    if any((read[name] < 0).any() for name in schema.levels.keys() & read.keys()):
+        # A gap in numbers shows in the first pass, but one in levels would leave no trace in the matrix.
+        gaps = {name: v < 0 if name in schema.levels else gaps_in(dense(v)) for name, v in read.items()}
+        check_no_gaps(gaps, place)
+    parts: list[_Part] = []
     stored: dict[int, Stored] = {}
-    fills = schema.fills or (None,) * len(features)
-    for feature, (name, span), fill in zip(features, schema.spans.items(), fills, strict=True):
-        start, width = span.start - 1, span.stop - span.start
-        if name in schema.levels:
-            column = coded(feature.dense() if isinstance(feature, Stored) else feature)
-            positions = positions_among(schema.levels[name], column, name, fill, unseen, place)
-            parts[name] = _Part(positions, start, width, len(schema.levels[name]) - width)
-        elif isinstance(feature, Stored):
-            stored[start] = Stored(feature.rows, _filled(feature.values, fill), n_rows)
+    start = 0
+    for term in terms:
+        if len(term.factors) == 1 and isinstance(only := read[term.factors[0]], Stored):
+            stored[start] = only
         else:
-            parts[name] = _Part(_filled(as_floats(feature, f"column {name!r}", place), fill), start, width, None)
-    _check_no_gap_in_levels(parts, place)
-    shape, wide_enough = (n_rows, schema.n_columns), [part for part in parts.values() if part.width]
+            parts += _parts(term, read, schema, start)
+        start += term.span.stop - term.span.start
     if stored:
-        return _one_entry_a_column(wide_enough, shape) + _stored_entries(stored, shape)
-    return _one_entry_a_column(wide_enough, shape) if encodes_sparse(schema) else _dense(wide_enough, shape)
+        return _one_entry_a_part(parts, (n_rows, start)) + _stored_entries(stored, (n_rows, start))
+    return (_one_entry_a_part if encodes_sparse(schema) else _dense)(parts, (n_rows, start))
 
 
-def _filled(values: Floats, fill: float | None) -> Floats:
-    return values if fill is None else np.where(np.isnan(values), fill, values)
+def _factors_in(terms: Sequence[Term]) -> list[str]:
+    return list(dict.fromkeys(name for term in terms for name in term.factors))
 
 
-def _check_no_gap_in_levels(parts: dict[str, _Part], place: Place) -> None:
-    """A gap in numbers shows in the first pass, but one in levels leaves no trace in the matrix."""
-    if any(part.first_level is not None and (part.values < 0).any() for part in parts.values()):
-        gaps = {
-            f"column {name!r}": np.isnan(part.values) if part.first_level is None else part.values < 0
-            for name, part in parts.items()
-        }
-        row, name = min((int(gap.argmax()), name) for name, gap in gaps.items() if gap.any())
-        raise gaps_error([(name, int(gap.sum())) for name, gap in gaps.items() if gap.any()], place, row, name)
+def _read(feature: Feature, name: str, schema: Schema, unseen: str, place: Place) -> Any:
+    """Numbers, or each row's position among the levels."""
+    if name in schema.levels:
+        return positions_among(schema.levels[name], coded(dense(feature)), name, unseen, place)
+    return feature if isinstance(feature, Stored) else as_floats(feature, f"column {name!r}", place)
+
+
+def check_no_gaps(gaps: Mapping[str, Mask], place: Place) -> None:
+    if found := {f"column {name!r}": gap for name, gap in gaps.items() if gap.any()}:
+        row, name = min((int(gap.argmax()), name) for name, gap in found.items())
+        raise gaps_error([(name, int(gap.sum())) for name, gap in found.items()], place, row, name)
+
+
+def _parts(term: Term, read: Mapping[str, Any], schema: Schema, start: int) -> Iterator[_Part]:
+    """One for each product of the numeric factors' columns."""
+    columns = np.where(term.kept, start + np.cumsum(term.kept) - 1, -1).reshape(term.shape, order="F")
+    cells: Any = None
+    choices: list[list[tuple[Any, Floats | None]]] = []
+    for name, size in zip(term.factors, term.shape, strict=True):
+        if name in schema.levels:
+            cells = read[name] if cells is None else cells * size + read[name]
+            choices.append([(slice(None), None)])
+        else:
+            numbers: Any = dense(read[name])
+            choices.append(list(enumerate(numbers.T if numbers.ndim == 2 else [numbers])))
+    for choice in product(*choices):
+        own, numbers = np.ravel(columns[tuple(at for at, _ in choice)]), [x for _, x in choice if x is not None]
+        if own.max() >= 0:
+            yield _Part(reduce(np.multiply, numbers) if numbers else None, cells, own)
 
 
 def _dense(parts: list[_Part], shape: tuple[int, int]) -> Floats:
     by_column = np.empty(shape[::-1])
-    for values, start, width, first in parts:
-        by_column[start : start + width] = values if first is None else values == first + np.arange(width)[:, None]
+    for values, cells, columns in parts:
+        for cell in np.flatnonzero(columns >= 0).tolist():
+            if cells is None or values is None:
+                by_column[columns[cell]] = values if cells is None else cells == cell
+            else:
+                np.multiply(values, cells == cell, out=by_column[columns[cell]])
     return by_column.T
 
 
-def _one_entry_a_column(parts: list[_Part], shape: tuple[int, int]) -> Any:
-    """CSR with an entry for each row and part. A reference level stores a zero."""
+def _one_entry_a_part(parts: list[_Part], shape: tuple[int, int]) -> Any:
+    """CSR with an entry for each row and part. A cell with no column stores a zero."""
     from scipy.sparse import csr_array
 
     index_type = np.int32 if shape[0] * len(parts) < 2**31 else np.int64
     data, indices = np.empty((shape[0], len(parts))), np.empty((shape[0], len(parts)), index_type)
+    lookups = [np.where(columns < 0, columns[columns >= 0][0], columns).astype(index_type) for *_, columns in parts]
+    has_column = [1.0 * (columns >= 0) for *_, columns in parts]
     for top in range(0, shape[0], _TILE_ROWS):  # in tiles, as these writes are strided
         rows = slice(top, top + _TILE_ROWS)
-        for slot, (values, start, _, first) in enumerate(parts):
-            data[rows, slot] = values[rows] if first is None else values[rows] >= first
-            indices[rows, slot] = start if first is None else np.maximum(values[rows], first) + (start - first)
+        for slot, (values, cells, _) in enumerate(parts):
+            own = 0 if cells is None else cells[rows].astype(np.intp)
+            data[rows, slot] = has_column[slot][own] if values is None else has_column[slot][own] * values[rows]
+            indices[rows, slot] = lookups[slot][own]
     starts = np.arange(shape[0] + 1, dtype=index_type) * len(parts)
     return csr_array((data.ravel(), indices.ravel(), starts), shape=shape)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Indices
-from .schema import listed
+from .._wording import listed
 
 _LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf"}
 # The types that NumPy has too.

@@ -8,9 +8,9 @@ import numpy as np
 from .. import _limits
 from .._data.rows import Place
 from .._types import Array, Floats
+from .._wording import listed
 from .arrays import check_number
 from .columns import Coded, Column, distinct, is_number, read_column
-from .schema import listed
 
 
 class Labels(NamedTuple):
@@ -166,6 +166,11 @@ def class_totals(y: Array, weight: Floats | None, n_classes: int) -> Floats:
         events = np.count_nonzero(y)
         return np.array([len(y) - events, events], np.float64)
     return np.bincount(y, weight, n_classes).astype(np.float64)
+
+
+def class_shares(y: Array, n_classes: int) -> Floats:
+    """K × m: the share of each row that is of each class."""
+    return np.array([1 - y, y]) if y.dtype.kind == "f" else 1.0 * (y == np.arange(n_classes)[:, None])
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:

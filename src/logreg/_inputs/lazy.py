@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,11 +20,13 @@ from . import frames, labels
 from .arrays import as_matrix, is_lazy, is_sparse
 from .columns import Coded
 from .encoding import Stored, encodes_sparse
-from .features import Columns, Features, as_table
+from .features import Columns, Features, as_table, single_factor_names, with_levels
+from .formula.learning import learned_in_passes
+from .formula.tree import columns_behind
 from .levels import level_counts, levels_of
 from .pairing import Indexes, check_indexes, check_surveyed_indexes, survey_indexes
 from .partitions import are_lined_up, line_up
-from .reading import CheckedData, Reading, check_has_rows, count_fills, fills_by_name
+from .reading import CheckedData, Reading, check_has_rows, checked_factors, count_fills, fills_by_name
 from .schema import Schema
 from .table import Data
 
@@ -93,6 +96,8 @@ def _survey(reading: Reading, number: int, *parts: Any) -> tuple[list[int], int,
     found, weight = labels.read_labels(table.columns["y"], table.place), table.numbers("sample_weight")
     totals = labels.class_totals(found.codes, weight, len(found.values))
     learning = features if isinstance(features, Columns) and reading.schema is None else None
+    if learning is not None and (outline := reading.outline):
+        learning = None if _has_to_learn(outline) else checked_factors(learning, outline, table.place)
     survey = _Survey(
         _Tally(dict(zip(found.values.tolist(), totals.tolist(), strict=True))),
         _Tally([None if found.declared is None else tuple(found.declared.tolist())]),
@@ -100,10 +105,40 @@ def _survey(reading: Reading, number: int, *parts: Any) -> tuple[list[int], int,
         Largest(-1.0 if weight is None else -weight.min(where=weight > 0, initial=np.inf)),
         _survey_levels(learning, weight) if learning else None,
         learning.dummy_sums() if learning and reading.may_lack_intercept else None,
-        _stored_entries(features),
+        0 if (schema := reading.schema or reading.outline) and schema.formula else _stored_entries(features),
         count_fills(table, reading.schema),
     )
     return [len(features)], table.n_dropped, indexes, survey
+
+
+def _has_to_learn(outline: Schema) -> bool:
+    return bool(outline.formula and outline.formula.transforms and not outline.formula.bases)
+
+
+def _on_variables(reading: Reading, function: Callable[..., Any], number: int, *parts: Any) -> Any:
+    table = reading.table_of(_partition(parts), number)
+    assert isinstance(table.features, Columns)
+    assert reading.outline is not None
+    return function(table.features.variables(reading.outline, table.place), table.place)
+
+
+def _with_bases(reading: Reading, partitions: list[Any], threads: int | None) -> Reading:
+    assert reading.outline is not None
+    assert reading.outline.formula is not None
+    formula = learned_in_passes(
+        reading.outline.formula,
+        lambda function: tree_total(partial(_on_variables, reading, function), partitions, threads),
+    )
+    return reading._replace(outline=replace(reading.outline, formula=formula))
+
+
+def _with_columns_in_use(data: Data, schema: Schema | None) -> Data:
+    """A formula may use few of a file's columns, and then Dask reads no others."""
+    if schema is None or schema.formula is None or not hasattr(data.X, "columns"):
+        return data
+    used = {*schema.input_names, *(column for name in data.named.values() for column in columns_behind(name))}
+    keys = [key for key in frames.keys_of(data.X) if str(key) in used]
+    return data._replace(X=data.X[keys]) if len(keys) == len(used) > 0 else data
 
 
 def _scan(data: Data, reading: Reading, threads: int | None) -> tuple[list[Any], list[int], int, _Survey]:
@@ -139,7 +174,8 @@ def _learn_schema(data: Data, survey: _Survey, reading: Reading) -> Schema:
             raise ValueError("X's number of columns is unknown: call X.compute_chunk_sizes() first")
         learned = Schema(X.shape[1] if X.ndim == 2 else 1)
     else:
-        names = frames.feature_names(as_table(X._meta, None), data.named.values())
+        outline, others = reading.outline, data.named.values()
+        names = single_factor_names(outline) if outline else frames.feature_names(as_table(X._meta, None), others)
         levels = {}
         for name, found in zip(names, survey.levels or (), strict=False):
             if found is not None:
@@ -147,7 +183,7 @@ def _learn_schema(data: Data, survey: _Survey, reading: Reading) -> Schema:
                 values, declared = _in_order(rows, orders)
                 counts = np.array([(rows[value], with_weight[value]) for value in values])
                 levels[name] = levels_of(name, values, counts, declared, reading.online)
-        learned = Schema(len(names), names, levels)
+        learned = with_levels(outline, levels) if outline else Schema(len(names), names, levels)
     return reading.coded(learned, survey.dummy_sums, np.empty((0, learned.n_columns)))
 
 
@@ -177,17 +213,23 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
             'missing="impute" needs exact medians, which a Dask collection cannot give in a few passes: '
             'fill the gaps first, with fillna, or use missing="drop"'
         )
+    data = _with_columns_in_use(data, reading.schema or reading.outline)
     partitions, lengths, n_dropped, survey = _scan(data, reading, workers.threads)
+    partitions = [partition for partition, length in zip(partitions, lengths, strict=True) if length]
+    if reading.schema is None and reading.outline and _has_to_learn(reading.outline):
+        reading = _with_bases(reading, partitions, workers.threads)
+        with_levels_too: Any = tree_total(partial(_survey, reading), partitions, workers.threads)[3]
+        survey = _Survey(*with_levels_too)
     schema = reading.schema or _learn_schema(data, survey, reading)
     classes, totals = _classes_and_totals(data, survey, reading)
     factors, least_weight = reading.factors_of(classes, totals), -survey.negated_least_weight
     if factors is not None:
         totals, least_weight = totals * factors, least_weight * factors.min(where=factors > 0, initial=1.0)
     sparse = bool(survey.stored) or encodes_sparse(schema)
-    per_row = survey.stored / sum(lengths) if survey.stored else schema.n_inputs if sparse else schema.n_columns
+    per_row = survey.stored / sum(lengths) if survey.stored else schema.entries_a_row if sparse else schema.n_columns
     single = isinstance(data.X, da.Array) and data.X.dtype == np.float32
     dataset = Partitioned(
-        [partition for partition, length in zip(partitions, lengths, strict=True) if length],
+        partitions,
         partial(_read_partition, reading._replace(schema=schema), classes, factors),
         sum(lengths),
         (schema.n_columns, per_row, sparse, float(np.finfo(np.float32 if single else np.float64).eps)),

@@ -10,8 +10,8 @@ import numpy as np
 from .. import _limits
 from .._data.rows import Place
 from .._types import Array, Floats
+from .._wording import listed
 from .columns import Coded
-from .schema import listed
 
 # Fewer distinct numerals than this are more likely codes than measurements.
 _MANY_NUMERALS = 10
@@ -94,10 +94,10 @@ def _check_types(column: Coded, strangers: list[int], name: str, levels: tuple[A
         )
 
 
-def positions_among(levels: tuple[Any, ...], column: Coded, name: str, fill: Any, unseen: str, place: Place) -> Array:
+def positions_among(levels: tuple[Any, ...], column: Coded, name: str, unseen: str, place: Place) -> Array:
     """Each row's position among the model's levels, or −1 for a gap."""
     position = {level: index for index, level in enumerate(levels)}
-    lookup = np.array([*(position.get(value, _UNSEEN) for value in column.values), position.get(fill, -1)], np.int32)
+    lookup = np.array([*(position.get(value, _UNSEEN) for value in column.values), -1], np.int32)
     if strangers := np.flatnonzero(lookup == _UNSEEN).tolist():
         _check_types(column, strangers, name, levels)
         if unseen == "reference":

@@ -8,7 +8,8 @@ import numpy as np
 from .._data.blocks import check_indices
 from .._data.rows import Place
 from .._types import Array, Floats, Mask
-from .schema import Schema, listed
+from .._wording import listed
+from .schema import Schema
 
 Found = list[tuple[Place, int, int, float]]
 

@@ -7,15 +7,17 @@ import numpy as np
 
 from .._data.choice import block_of
 from .._data.dataset import Dataset, InMemory
-from .._data.rows import Rows
+from .._data.rows import Place, Rows
 from .._data.threads import Workers
 from .._maths.families import family_for
 from .._types import Array, Floats
+from .._wording import listed
 from . import labels
 from .arrays import width_error
 from .coding import Coding, coding_of, spans_intercept
-from .features import Columns, with_fills
-from .schema import Schema, listed
+from .features import Columns, Inputs, factors_of, single_factor_names, with_bases, with_fills, with_levels
+from .formula.learning import check_row_by_row
+from .schema import Schema
 from .table import Data, Table, read_table
 
 
@@ -39,6 +41,10 @@ class Reading(NamedTuple):
     """For a cost or gradient, to which duplicate sparse entries do no harm."""
     repeats: float = 1.0
     """The work to come, as a multiple of a default fit's."""
+    outline: Schema | None = None
+    """A formula's schema, whose levels and knots are yet to be learned."""
+    unseen: str = "error"
+    keeps_inputs: bool = False
 
     @property
     def width(self) -> int | None:
@@ -46,7 +52,7 @@ class Reading(NamedTuple):
         return None if theta is None else theta.shape[1] - 1
 
     def table_of(self, data: Data, partition: int | None = None) -> Table:
-        table = read_table(data, self.schema, self.width if partition is None else None, partition)
+        table = read_table(data, self.schema or self.outline, self.width if partition is None else None, partition)
         return table.complete_rows() if self.missing == "drop" else table
 
     @property
@@ -60,7 +66,7 @@ class Reading(NamedTuple):
             if self.theta is None:
                 return self.coding.applied_to(learned, own_intercept)
             return coding_of(self.theta, learned, "theta", self.coding.penalised, own_intercept)
-        if self.width in (None, learned.n_columns):
+        if self.width in (None, learned.n_columns) or learned.formula:
             return learned
         raise width_error(X, self.width or 0, "start" if self.theta is None else "theta")
 
@@ -83,9 +89,13 @@ class Reading(NamedTuple):
         weight = table.numbers("sample_weight")
         if factors is not None:
             codes, weight = labels.with_class_factors(codes, weight, factors)
-        block = block_of(table.features.encoded(schema, "error", table.place), repeats=self.repeats)
+        block = block_of(table.features.encoded(schema, self.unseen, table.place), repeats=self.repeats)
         block = block.for_products(family_for(len(classes))) if self.products_only else block.without_duplicates()
-        return Rows(block, codes, weight, table.numbers("offset"), 0, table.place)
+        inputs = None
+        if self.keeps_inputs and schema.formula and isinstance(table.features, Columns):
+            # A copy, as the caller may change the frame while a summary lives.
+            inputs = Inputs(table.features.variables(schema, table.place)).picked(np.arange(len(codes)))
+        return Rows(block, codes, weight, table.numbers("offset"), 0, table.place, inputs)
 
 
 @dataclass
@@ -128,7 +138,7 @@ def check_has_rows(n_rows: int, n_dropped: int, gaps: str = "") -> None:
 
 
 def _emptiest_column(data: Data, reading: Reading) -> str:
-    features = read_table(data, reading.schema, reading.width).features
+    features = read_table(data, reading.schema or reading.outline, reading.width).features
     counts = features.gaps()[1]
     names = features.names or Schema(len(counts)).input_names
     return "".join(f", {counts[j]:,} of them in column {names[j]!r}" for j in np.argsort(-counts)[:1] if counts[j])
@@ -136,6 +146,8 @@ def _emptiest_column(data: Data, reading: Reading) -> str:
 
 def _schema_of(table: Table, reading: Reading) -> Schema:
     features, schema = table.features, reading.schema
+    if schema is None and reading.outline is not None:
+        return _schema_of_formula(table, reading, reading.outline)
     if schema is None:
         learned = features.learn(
             reading.online, table.numbers("sample_weight") if isinstance(features, Columns) else None
@@ -148,6 +160,23 @@ def _schema_of(table: Table, reading: Reading) -> Schema:
     if reading.missing == "impute" and schema.fills is None:
         return with_fills(schema, features, lenient=reading.schema is not None)
     return schema
+
+
+def _schema_of_formula(table: Table, reading: Reading, outline: Schema) -> Schema:
+    features, place = table.features, table.place
+    outline = with_bases(with_fills(outline, features) if reading.missing == "impute" else outline, features, place)
+    assert isinstance(features, Columns)
+    factors = checked_factors(features, outline, place)
+    learned = with_levels(outline, factors.learn(reading.online, table.numbers("sample_weight")).levels)
+    return reading.coded(learned, factors.dummy_sums() if reading.may_lack_intercept else None, None)
+
+
+def checked_factors(features: Columns, outline: Schema, place: Place) -> Columns:
+    """What a formula's levels are learned from."""
+    assert outline.formula is not None
+    variables, names = features.variables(outline, place), single_factor_names(outline)
+    check_row_by_row(outline.formula, variables, place)
+    return Columns(list(factors_of(variables, outline, names, place).values()), names, len(features))
 
 
 def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedData:
@@ -181,5 +210,9 @@ def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedDat
 def check_no_new_columns(schema: Schema, names: tuple[str, ...]) -> None:
     """A later online batch must not bring columns that the model would ignore."""
     known = set(schema.columns or ())
-    if schema.columns is not None and (new := [repr(name) for name in names if name not in known]):
+    if (
+        schema.columns is not None
+        and not schema.formula
+        and (new := [repr(name) for name in names if name not in known])
+    ):
         raise ValueError(f"X has columns that the start model lacks: {listed(new)}")

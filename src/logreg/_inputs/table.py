@@ -10,12 +10,15 @@ import numpy as np
 
 from .._data.rows import Place
 from .._types import Floats
+from .._wording import listed
 from . import frames
 from .arrays import is_lazy
 from .columns import Column, as_floats, gaps_in, is_single_number, read_column
 from .features import Features, as_table, open_features
+from .formula.evaluation import with_gaps
+from .formula.tree import Computed, columns_behind
 from .pairing import check_indexes, check_shuffles
-from .schema import Schema, listed
+from .schema import Schema
 
 _NUMERIC = ("sample_weight", "offset")
 _IN_THE_FIT = ("y", *_NUMERIC)
@@ -36,6 +39,7 @@ class Data(NamedTuple):
     offset: Any = None
     cluster: Any = None
     strata: Any = None
+    second_cluster: Any = None
 
     @property
     def named(self) -> dict[str, str]:
@@ -101,8 +105,21 @@ def check_names(X: Any, named: Mapping[str, str], is_frame: bool) -> None:
     for role, name in named.items():
         if not is_frame:
             raise TypeError(f"{role}={name!r} names a column, but X is no data frame: give {role} one value a row")
-        if name not in (names := frames.names_of(X)):
-            raise ValueError(f"{role} is the column {name!r}, which X lacks. It has {listed(map(repr, names))}.")
+        names = frames.names_of(X)
+        for column in columns_behind(name):
+            if column not in names:
+                raise ValueError(
+                    f"{role} {'is' if column == name else 'needs'} the column {column!r}, which X lacks. "
+                    f"It has {listed(map(repr, names))}."
+                )
+
+
+def _named_column(X: Any, name: str, role: str, place: Place) -> Column:
+    if not isinstance(name, Computed):
+        return read_column(X[frames.keys_named(X, [name])[0]], role, role not in _NUMERIC)
+    names = columns_behind(name)
+    columns = (read_column(X[key], f"column {key!r}") for key in frames.keys_named(X, names))
+    return with_gaps(name.node, dict(zip(names, columns, strict=True)), place, str(name))
 
 
 def read_table(data: Data, schema: Schema | None, width: int | None = None, partition: int | None = None) -> Table:
@@ -116,8 +133,8 @@ def read_table(data: Data, schema: Schema | None, width: int | None = None, part
     features = open_features(X, schema, width, named.values())
     n_rows, columns = len(features), {}
     for role, value in given.items():
-        column = read_column(
-            X[frames.keys_named(X, [value])[0]] if role in named else value, role, role not in _NUMERIC
+        column = (
+            _named_column(X, value, role, place) if role in named else read_column(value, role, role not in _NUMERIC)
         )
         if role in _NUMERIC and is_single_number(value):
             column = column[np.zeros(n_rows, np.intp)]

@@ -68,6 +68,9 @@ class Binary(Family):
     def probabilities(self, scores: Floats) -> Floats:
         return cast(Floats, logistic(scores * [[-1.0], [1.0]]))
 
+    def log_odds(self, scores: Floats) -> tuple[Floats, Floats]:
+        return scores, np.broadcast_to(1.0, (1, *scores.shape))
+
     def margins(self, scores: Floats, y: Array) -> Floats:
         return cast(Floats, scores * ((y == 1) * 1.0 - (y == 0)))  # a proportion is both classes
 

@@ -57,6 +57,10 @@ class Family(ABC):
         """K × m."""
 
     @abstractmethod
+    def log_odds(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Of each class that has a score, against all the others, k × m; and their derivatives in the scores."""
+
+    @abstractmethod
     def margins(self, scores: Floats, y: Array) -> Floats:
         """Shaped as the scores: how far a row's own class is ahead of each rival. It is 0 where there is none."""
 

@@ -70,6 +70,14 @@ class Multinomial(Family):
         odds /= odds.sum(axis=0)
         return odds
 
+    def log_odds(self, scores: Floats) -> tuple[Floats, Floats]:
+        own = np.eye(len(scores), dtype=bool)[:, :, None]
+        rivals = np.where(own, -np.inf, scores)
+        highest = rivals.max(axis=1, keepdims=True)
+        odds = np.exp(rivals - highest)
+        total = odds.sum(axis=1, keepdims=True)
+        return scores - (highest + np.log(total))[:, 0], own - odds / total
+
     def margins(self, scores: Floats, y: Array) -> Floats:
         return scores[..., y, np.arange(len(y))][..., None, :] - scores
 

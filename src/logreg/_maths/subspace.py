@@ -14,6 +14,11 @@ def embedded(part: Floats, positions: Indices | None, width: int) -> Floats:
     return whole
 
 
+def upper_factor(matrix: Floats) -> Floats:
+    """R of its QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 class Subspace:
     """φ is the movable entries of θ. Stacks of θs and of φs work too."""
 

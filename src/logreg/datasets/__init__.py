@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ._generate import make_classification
-from ._text.load import load
+from ._text.load import column_names, load
 
-__all__ = ["load", "make_classification", "sample_path"]
+__all__ = ["column_names", "load", "make_classification", "sample_path"]
 
 
 def sample_path() -> Path:

@@ -79,20 +79,20 @@ def find_row_names(rows: list[Row], delimiter: str) -> tuple[Row | None, int]:
         # Under an empty corner, a second header line, such as of units, may come first. It is refused as that.
         next_rows = rows[index + 1 : index + (2 if row.cells[0] else 3)]
         if data and data[0] in next_rows and (count := _count_row_names(row, data, delimiter)):
-            return row._replace(cells=row.cells[count:]) if _is_unnamed(row.cells[0]) else row, count
+            return row._replace(cells=row.cells[count:]) if is_unnamed(row.cells[0]) else row, count
         if not _may_be_title(row):
             break
     return None, 0
 
 
-def _is_unnamed(cell: str) -> bool:
+def is_unnamed(cell: str) -> bool:
     return not cell or bool(_RESAVED_INDEX.fullmatch(cell))
 
 
 def _count_row_names(header: Row, data: list[Row], delimiter: str) -> int:
     """How many columns of row names lie under this header: pandas and R leave them unnamed, or out of the header."""
     cells, width = trimmed(header.cells), find_width(data)
-    unnamed = next((i for i, cell in enumerate(cells) if not _is_unnamed(cell)), len(cells))
+    unnamed = next((i for i, cell in enumerate(cells) if not is_unnamed(cell)), len(cells))
     names = cells[unnamed:]
     count = unnamed or int(width == len(names) + 1)
     full_rows = [row.cells for row in data if len(row.cells) >= count + len(names)]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from .cells import BLANKS, Line, Row, is_numeral, is_word, shown, split_rows, trimmed
 from .header import MANY_ROWS, counts_from, find_header, find_row_names, find_width, is_surely_title
+from .text_columns import find_text_columns, with_text_as_numbers
 
-USE_A_FRAME = "read the file with pandas or Polars and pass the frame to logreg.fit"
+USE_A_FRAME = "pass as_frame=True, or read the file with pandas or Polars, and give the frame to logreg.fit"
 
 # The delimiter is judged from the starts of the last lines, which are clear of any title.
 _DELIMITER_LINES, _DELIMITER_CHARACTERS = 20, 500
@@ -24,6 +25,11 @@ class Layout(NamedTuple):
     target: int | None
     labels_are_words: bool
     row_names: int  # how many cells at the start of each line name the row, and are no part of the table
+    text: frozenset[int] = frozenset()  # the columns, other than the label's, that are read as text
+
+    @property
+    def features(self) -> list[int]:
+        return [column for column in range(self.width) if column != self.target]
 
     def error(self, line: int, column: int, problem: str) -> ValueError:
         name = f" ({shown(self.names[column])})" if column < len(self.names) else ""
@@ -31,15 +37,16 @@ class Layout(NamedTuple):
         return ValueError(f"line {line}, column {self.row_names + column + 1}{name}: {problem}.{hint}")
 
 
-def detect_layout(lines: list[Line], target: int | str | None) -> Layout | None:
+def detect_layout(lines: list[Line], target: int | str | None, with_text: bool) -> Layout | None:
     """The layout of the table that starts with these lines, or None if they hold no data."""
     delimiter = _find_delimiter(lines)
     rows = split_rows(lines, delimiter)
     if not rows:
         return None
     _refuse_other_formats(rows)
-    header, row_names = find_row_names(rows, delimiter)
-    header = header or find_header(rows, delimiter, find_width(rows), target)
+    numeric = with_text_as_numbers(rows)
+    header, row_names = find_row_names(numeric, delimiter)
+    header = header or find_header(numeric, delimiter, find_width(numeric), target)
     if header:
         names = trimmed(header.cells)
         data = [Row(line, text, cells[row_names:]) for line, text, cells in rows if line > header.line]
@@ -48,11 +55,13 @@ def detect_layout(lines: list[Line], target: int | str | None) -> Layout | None:
         names, data = [], rows[start:]
     if not data:
         return None
-    width = len(names) or find_width(rows)
+    width = len(names) or find_width(numeric)
     column = _find_target(target, names, width)
     labels = Counter(row.cells[column] for row in data if column is not None and column < len(row.cells))
     labels_are_words = sum(count * (is_word(label) - is_numeral(label)) for label, count in labels.items()) > 0
     layout = Layout(delimiter, width, names, data[0].line, column, labels_are_words, row_names)
+    if with_text:
+        layout = layout._replace(text=find_text_columns(data, width) - {column})
     _refuse_doubtful_layout(layout, header, data)
     return layout
 
@@ -112,7 +121,7 @@ def _refuse_doubtful_layout(layout: Layout, header: Row | None, data: list[Row])
         raise layout.error(header.line, 0, f"{problem}. {remedy}")
     full_rows = [row for row in data if len(row.cells) >= layout.width]
     for column in range(layout.width):
-        if column != layout.target and not any(is_numeral(row.cells[column]) for row in full_rows):
+        if column not in {layout.target, *layout.text} and not any(is_numeral(row.cells[column]) for row in full_rows):
             worded = [row for row in full_rows if is_word(row.cells[column])]
             if len(worded) > 1:
                 problem = f"the column holds text, such as {shown(worded[1].cells[column])}"

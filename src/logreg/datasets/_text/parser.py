@@ -14,16 +14,17 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 class Parser:
-    """Makes float64 tables, in which a word label is its position in `words`."""
+    """Makes float64 tables, in which a word label is its position in `words`, and text its place in `levels`."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.words: list[str] = []
         self.codes: dict[str, int] = {}
+        self.levels = {column: dict[str, str]() for column in layout.text}
         self.decimal_mark = ""  # unknown until a number has one
 
     def parse(self, first_line: int, text: str, lines: list[str]) -> Floats:
-        table = self._parse_clean(text, lines)
+        table = None if self.levels else self._parse_clean(text, lines)
         return self.parse_untidy(list(enumerate(lines, first_line))) if table is None else table
 
     def _parse_clean(self, text: str, lines: list[str]) -> Floats | None:
@@ -63,6 +64,8 @@ class Parser:
         cells = [cell for row in rows for cell in row.cells[: layout.width]]
         if layout.target is not None:
             cells[layout.target :: layout.width] = (self._label(row, layout.target) for row in rows)
+        for column, levels in self.levels.items():
+            cells[column :: layout.width] = (self._level(row, column, levels) for row in rows)
         text = "\n".join(["nan" if cell in MISSING else cell for cell in cells]).replace("−", "-")
         numbers = (text.translate(_SWAP_MARKS) if self.decimal_mark == "," else text).split("\n")
         try:
@@ -75,6 +78,15 @@ class Parser:
             problem = "the label is not a finite number. Correct it or remove the row"
             raise layout.error(rows[finite.argmin()].line, layout.target, problem)
         return table
+
+    def _level(self, row: Row, column: int, levels: dict[str, str]) -> str:
+        """The cell's position among its column's values, as the text of a number."""
+        cell = row.cells[column]
+        if cell not in levels and cell not in MISSING:
+            if cell[0] == '"' and cell.count('"') == 1 and f'""{cell[1:]}' not in row.text:
+                raise self.layout.error(row.line, column, f"{shown(cell)} has an open quote. A cell can't span lines")
+            levels[cell] = str(len(levels))
+        return levels.get(cell, cell)
 
     def _label(self, row: Row, column: int) -> str:
         """The row's label as the text of a number."""
@@ -122,7 +134,8 @@ def _number_problem(cell: str, decimal_mark: str) -> str:
             f"{shown(cell)} is not a plain number. Write the digits 0 to 9 with no thousands separators, "
             f"and {decimal_mark or '.'!r} as the decimal mark throughout"
         )
-    return f"{shown(cell)} is not a number. Correct it, or write NA if the value is missing"
+    remedy = f"Correct it, or write NA if the value is missing. For a column of text, {USE_A_FRAME}"
+    return f"{shown(cell)} is not a number. {remedy}"
 
 
 def _find_decimal_mark(layout: Layout, rows: list[Row]) -> str:
@@ -130,7 +143,7 @@ def _find_decimal_mark(layout: Layout, rows: list[Row]) -> str:
     marked: dict[str, list[tuple[int, int, str]]] = {".": [], ",": []}
     for row in rows:
         for column, cell in enumerate(row.cells):
-            if (last := max(cell.rfind("."), cell.rfind(","))) >= 0 and is_numeral(cell):
+            if (last := max(cell.rfind("."), cell.rfind(","))) >= 0 and column not in layout.text and is_numeral(cell):
                 marked[cell[last]].append((row.line, column, cell))
     mark = max(marked, key=lambda mark: len(marked[mark]))
     if not marked[mark]:

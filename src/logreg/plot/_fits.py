@@ -1,23 +1,21 @@
-"""Pictures, with matplotlib. Each function takes `ax=`, or makes a new figure, and returns the axes."""
+"""Pictures of fitting: decision lines, costs, coefficients and paths."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._extras import require
-from ._inference.result import Summary, reasons_of
-from ._inputs.labels import positions_in, read_labels
-from ._inputs.table import Data, read_table
-from ._model import Model, record_of, schema_of
-from ._types import Floats
+from .._inputs.labels import positions_in, read_labels
+from .._inputs.table import Data, read_table
+from .._model import Model, record_of, schema_of
+from .._types import Floats
+from ._style import BESIDE, axes, entry_names, legend, plain, plain_log_ticks, reference_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
 
-    from ._cv import CrossValidation
-    from ._path import Path
+    from .._cv import CrossValidation
+    from .._path import Path
 
 Models = Model | Sequence[Model] | Mapping[str, Model]
 _MOST_LABELS = 10
@@ -31,21 +29,6 @@ _WIDEST_LINEAR_COSTS = 10
 # A diverging run leaves the picture here. Near the largest float, matplotlib's log ticks overflow.
 _HIGHEST_COST = 1e100
 _LINE_STYLES = ("-", "--", "-.", ":")
-_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-
-
-def _axes(ax: "Axes | None", height: float = 4.8) -> "Axes":
-    if ax is None:
-        pyplot = require("matplotlib.pyplot", "matplotlib", "logreg.plot")
-        fresh: Axes = pyplot.subplots(figsize=(7.2, height), layout="constrained")[1]
-        fresh.spines[["top", "right"]].set_visible(False)
-        return fresh
-    return ax
-
-
-def _plain(text: Any) -> str:
-    """Users' names as they are: matplotlib would read dollar signs as maths."""
-    return str(text).replace("$", r"\$")
 
 
 def _named(models: Models) -> dict[str, Model]:
@@ -56,11 +39,6 @@ def _named(models: Models) -> dict[str, Model]:
     if not (isinstance(models, Mapping) and models and all(isinstance(model, Model) for model in models.values())):
         raise TypeError("models must be a Model, a list of them, or a dict from name to Model")
     return dict(models)
-
-
-def _legend(ax: "Axes", handles: list[Any], **place: Any) -> None:
-    # Given explicitly, or a name that starts with an underscore would be left out.
-    ax.legend(handles, [f" {handle.get_label()}" for handle in handles], fontsize="small", frameon=False, **place)
 
 
 def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -82,21 +60,21 @@ def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = Non
     labels = read_labels(table.columns["y"], table.place)
     classes = labels.values if record is None else first.classes
     codes = np.rint(positions_in(classes, labels, table.place))
-    ax, size = _axes(ax), float(np.clip(20_000 / len(points), 3, 28))
+    ax, size = axes(ax), float(np.clip(20_000 / len(points), 3, 28))
     handles: list[Any] = []
     for c, label in enumerate(classes.tolist()):
         # Each class is thinned by itself, so that a rare one stays in view.
         own = points[codes == c]
         x1, x2 = own[:: len(own) // _MOST_POINTS + 1].T
         marker = "os^Dv"[c % 5]
-        handles.append(ax.scatter(x1, x2, size, f"C{c}", marker=marker, alpha=0.7, linewidths=0, label=_plain(label)))
+        handles.append(ax.scatter(x1, x2, size, f"C{c}", marker=marker, alpha=0.7, linewidths=0, label=plain(label)))
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     for index, (name, model) in enumerate(named.items()):
         colour = "black" if len(named) == 1 else f"C{len(classes) + index}"
         segments = _boundary(model, limits)
-        handles += ax.plot(*segments.T, color=colour, linestyle=_LINE_STYLES[index % 4], label=_plain(name))
-    ax.set(xlim=limits[0], ylim=limits[1], xlabel=_plain(first.names[1]), ylabel=_plain(first.names[2]))
-    _legend(ax, handles, markerscale=(28 / size) ** 0.5, **_BESIDE)
+        handles += ax.plot(*segments.T, color=colour, linestyle=_LINE_STYLES[index % 4], label=plain(name))
+    ax.set(xlim=limits[0], ylim=limits[1], xlabel=plain(first.names[1]), ylabel=plain(first.names[2]))
+    legend(ax, handles, markerscale=(28 / size) ** 0.5, **BESIDE)
     return ax
 
 
@@ -128,10 +106,10 @@ def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
 
     A pass is one step of Newton or BatchGD, and one step for each row of the SGD optimizers.
     """
-    named, ax = _named(models), _axes(ax)
+    named, ax = _named(models), axes(ax)
     curves = [(model.history.iteration / model.history.steps_per_pass, model.history.cost) for model in named.values()]
     handles = [
-        ax.plot(passes, costs, marker="." * (len(costs) < _MOST_MARKERS), label=_plain(name))[0]
+        ax.plot(passes, costs, marker="." * (len(costs) < _MOST_MARKERS), label=plain(name))[0]
         for name, (passes, costs) in zip(named, curves, strict=True)
     ]
     _scale_passes(ax, curves)
@@ -140,10 +118,10 @@ def cost(models: Models, *, ax: "Axes | None" = None) -> "Axes":
         if costs.max() > _HIGHEST_COST > costs.min():
             ax.set_ylim(costs.min(), _HIGHEST_COST)
         ax.set_yscale("log")
-        _plain_log_ticks(ax.yaxis)
+        plain_log_ticks(ax.yaxis)
     ax.set(xlabel="passes over the data", ylabel="cost")
     if len(named) > 1:
-        _legend(ax, handles)
+        legend(ax, handles)
     return ax
 
 
@@ -167,33 +145,24 @@ def _scale_passes(ax: "Axes", curves: list[tuple[Floats, Floats]]) -> None:
         _whole_steps(ax)
 
 
-def _entry_names(names: Sequence[str], classes: Any) -> list[str]:
-    return list(names) if len(classes) == 2 else [f"{name} ({c})" for c in classes.tolist() for name in names]
-
-
-def _reference_rows(theta: Any) -> int:
-    """1 if the first class is a reference, whose row of zeros is not worth drawing."""
-    return int(theta.ndim == 2 and not theta[0].any())
-
-
 def _lines(ax: "Axes", x: Any, values: Any, names: list[str]) -> None:
     """One line for each column of `values`. Among many, the largest are drawn and the very largest named."""
     order = np.arange(len(names))
     if len(names) > _MOST_LABELS:
         order = np.argsort(-np.abs(values).max(axis=0), kind="stable")[:_MOST_LINES]
-    handles = [ax.plot(x, values[:, j], label=_plain(names[j]))[0] for j in order[:_MOST_LABELS]]
+    handles = [ax.plot(x, values[:, j], label=plain(names[j]))[0] for j in order[:_MOST_LABELS]]
     for j in order[_MOST_LABELS:]:
         ax.plot(x, values[:, j], color="0.75", linewidth=0.6, zorder=1)
     ax.set_ylabel("coefficient")
-    _legend(ax, handles, **_BESIDE)
+    legend(ax, handles, **BESIDE)
 
 
 def coefficients(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     """Each coefficient against the number of steps, which shows SGD's jitter."""
-    ax, history = _axes(ax), model.history
-    skip = _reference_rows(model.theta) * len(model.names)
+    ax, history = axes(ax), model.history
+    skip = reference_rows(model.theta) * len(model.names)
     values = history.theta.reshape(len(history), -1)
-    _lines(ax, history.iteration, values[:, skip:], _entry_names(model.names, model.classes)[skip:])
+    _lines(ax, history.iteration, values[:, skip:], entry_names(model.names, model.classes)[skip:])
     _whole_steps(ax)
     ax.set_xlabel("iteration")
     return ax
@@ -214,8 +183,8 @@ def path(path: "Path", *, scale: Any = None, ax: "Axes | None" = None) -> "Axes"
         if np.shape(scale) != values.shape[-1:]:
             raise ValueError(f"scale must hold one number for each of {values.shape[-1]} columns")
         values = values * np.asarray(scale, np.float64)
-    ax = _axes(ax)
-    _lines(ax, path.strengths, values.reshape(len(path), -1), _entry_names(first.names[1:], first.classes))
+    ax = axes(ax)
+    _lines(ax, path.strengths, values.reshape(len(path), -1), entry_names(first.names[1:], first.classes))
     if scale is not None:
         ax.set_ylabel("scaled coefficient")
     _strength_axis(ax)
@@ -224,44 +193,12 @@ def path(path: "Path", *, scale: Any = None, ax: "Axes | None" = None) -> "Axes"
 
 def cv(result: "CrossValidation", *, ax: "Axes | None" = None) -> "Axes":
     """The held-out log-loss, with one standard error, as the penalty falls."""
-    ax, mean, error = _axes(ax), result.mean_scores, result.score_errors
+    ax, mean, error = axes(ax), result.mean_scores, result.score_errors
     ax.plot(result.strengths, mean, marker=".")
     ax.fill_between(result.strengths, mean - error, mean + error, alpha=0.2)
     best = ax.axvline(result.best_strength, color="black", linestyle="--", label="best")
     simplest = ax.axvline(result.one_se_strength, color="black", linestyle=":", label="one standard error")
     ax.set_ylabel("held-out log-loss")
     _strength_axis(ax)
-    _legend(ax, [best, simplest], **_BESIDE)
+    legend(ax, [best, simplest], **BESIDE)
     return ax
-
-
-def odds_ratios(
-    summary: Summary, level: float = 0.95, method: str | None = None, *, ax: "Axes | None" = None
-) -> "Axes":
-    """A forest plot of the odds ratios and their intervals, without the intercept. `method` is `interval`'s."""
-    theta, skip = np.atleast_2d(summary.theta), _reference_rows(summary.theta)
-    names = _entry_names(summary.names[1:], summary.classes)[skip * (theta.shape[1] - 1) :]
-    limits = summary.interval(level, method).reshape(*theta.shape, 2)[skip:, 1:].reshape(-1, 2)
-    values, reasons = theta[skip:, 1:].ravel(), reasons_of(summary)[skip:, 1:].ravel()
-    ax, rows = _axes(ax, min(1.2 + 0.32 * len(names), 40)), np.arange(len(names))
-    ax.hlines(rows, *np.exp(np.clip(limits, -200, 200)).T)
-    ax.plot(np.where(reasons == "", np.exp(np.clip(values, -200, 200)), np.nan), rows, "o")
-    ax.axvline(1, color="0.5", linestyle="--", linewidth=1)
-    ax.set_yticks(rows, [_plain(f"{name} ({why})" if why else name) for name, why in zip(names, reasons, strict=True)])
-    interval = f", with {100 * level:g}% interval" if np.isfinite(limits).any() else ""
-    labels = summary.classes.tolist()
-    whose = f" of {labels[1]!r} against {labels[0]!r}" if len(labels) == 2 else f" against {labels[0]!r}" * skip
-    ax.set(xscale="log", xlabel=_plain(f"odds ratio{whose}{interval}"), ylim=(len(names) - 0.5, -0.5))
-    _plain_log_ticks(ax.xaxis)
-    return ax
-
-
-def _plain_log_ticks(axis: "Axis") -> None:
-    """Ratios and costs read best as 0.5, 1, 2, not as powers of ten."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-
-    decades = np.ptp(np.log10(axis.get_view_interval()))
-    multiples = (1, 2, 5) if decades < 3 else (1,)
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 1 else LogLocator(subs=multiples))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter("{x:g}")

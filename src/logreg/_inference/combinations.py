@@ -1,0 +1,123 @@
+"""Linear combinations of the coefficients: contrasts, and the log-odds of new rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data.choice import block_of
+from .._data.rows import Rows
+from .._inputs.columns import is_number
+from .._inputs.missing import bad_values_error, find_bad_values
+from .._inputs.table import Data, read_table
+from .._types import Floats
+from .._wording import choices
+from .covariance import covariance_of
+from .estimates import EstimateTable, Link, Wording
+from .fitted import ALIASING_ROUNDING, Fitted
+
+_BATCH_NUMBERS = 2**20
+# A log-odds whose error, by the likelihood, is larger than this lies along a separation.
+_ENDLESS_ERROR = 300
+_PRINTED_ROWS = 60
+
+
+def _entry(fitted: Fitted, key: Any) -> tuple[int | None, int]:
+    """The class, or None for each in turn, and the position in a row of θ."""
+    labels, names = fitted.problem.classes.tolist(), fitted.schema.names
+    label, name = key if isinstance(key, tuple) and len(key) == 2 and len(fitted.theta) > 1 else (None, key)
+    if name not in names:
+        raise ValueError(f"{name!r} is none of the model's coefficients, which are {choices(names)}")
+    if label is not None and label not in labels:
+        raise ValueError(f"{label!r} is none of the model's classes, which are {choices(labels)}")
+    return None if label is None else labels.index(label), names.index(name)
+
+
+def _weights(fitted: Fitted, combination: Any) -> Floats:
+    """A stack of θ-shaped arrays: one for each score, or only one if the keys name their classes."""
+    if not isinstance(combination, Mapping) or not combination:
+        raise TypeError(f'a contrast is a dict from coefficient to weight, such as {{"{fitted.schema.names[-1]}": 1}}')
+    entries, k = [_entry(fitted, key) for key in combination], len(fitted.theta)
+    if len({label is None for label, _ in entries}) > 1:
+        raise ValueError("a contrast's keys must all be names, or all (class, name) pairs")
+    weights = np.zeros((k if entries[0][0] is None else 1, *fitted.theta.shape))
+    for (label, position), (key, weight) in zip(entries, combination.items(), strict=True):
+        if not (is_number(weight) and math.isfinite(weight)):
+            raise ValueError(f"the weight of {key!r} must be a finite number, not {weight!r}")
+        weights[:, :, position] += float(weight) * (np.eye(k) if label is None else np.eye(k)[label])
+    return weights
+
+
+def _spelled(combination: Mapping[Any, Any]) -> str:
+    text = ""
+    for key, weight in combination.items():
+        name = f"{key[1]} ({key[0]})" if isinstance(key, tuple) else key
+        text += f" {'-' if weight < 0 else '+'} {f'{abs(weight):g} * ' * (abs(weight) != 1)}{name}"
+    return text.removeprefix(" + ").strip()
+
+
+def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
+    listed = list(combinations) if isinstance(combinations, Sequence) and combinations else [combinations]
+    stacks = [_weights(fitted, combination) for combination in listed]
+    if len(set(map(len, stacks))) > 1:
+        raise ValueError("the contrasts' keys must all be names, or all (class, name) pairs")
+    weights, likelihood = np.stack(stacks, axis=1), fitted.likelihood
+    remarks = np.full(weights.shape[:2], "", object)
+    for reason in ("separated", "redundant"):
+        remarks[((weights != 0) & (fitted.reasons == reason)).any(axis=(2, 3))] = reason
+    estimate = np.tensordot(weights, likelihood.to_user(likelihood.theta), 2)
+    se = fitted.covariance.errors(np.tensordot(likelihood.to_user(fitted.covariance.root), weights, ([1, 2], [2, 3])))
+    estimate, se = np.where(remarks == "", estimate, np.nan), np.where((remarks == "") & (se > 0), se, np.nan)
+    heading = fitted.heading("Linear combinations of the coefficients, in log-odds")
+    return EstimateTable(
+        fitted.by_class(estimate),
+        fitted.by_class(se),
+        tuple(map(_spelled, listed)),
+        fitted.problem.classes,
+        fitted.errors.df,
+        Wording(heading, fitted.by_class(remarks), skip=int(len(weights) > 1)),
+    )
+
+
+def _log_odds(fitted: Fitted, rows: Rows, root: Floats) -> tuple[Floats, Floats]:
+    """Of each class against the rest, and the deviations of those."""
+    log_odds, slopes = fitted.problem.family.log_odds(rows.scores(fitted.theta))
+    changes = rows.X.scores(root.reshape(-1, root.shape[-1])).reshape(*root.shape[:2], len(rows.y))
+    return log_odds, np.einsum("acm,rcm->ram", slopes, changes)
+
+
+def predictions(fitted: Fitted, data: Data, unseen: str) -> EstimateTable:
+    table, likelihood = read_table(data, fitted.schema), fitted.likelihood
+    matrix, n_rows = table.features.encoded(fitted.schema, unseen, table.place), len(table.features)
+    counts, found = find_bad_values(matrix, 0, table.place)
+    if found:
+        raise bad_values_error(counts, found, fitted.schema)
+    rows = Rows(block_of(matrix, repeats=0), np.empty(n_rows), None, table.numbers("offset"))
+    root, own = likelihood.to_user(fitted.covariance.root), covariance_of(likelihood, None)
+    log_odds, se = np.empty((2, len(fitted.theta), n_rows))
+    remarks = np.full(se.shape, "", object)
+    for part in rows.slices(max(1, _BATCH_NUMBERS // (len(root) * len(fitted.theta) + 1))):
+        at = slice(part.first, part.first + len(part.y))
+        log_odds[:, at], deviations = _log_odds(fitted, part, root)
+        se[:, at] = fitted.covariance.errors(deviations)
+        if fitted.separated.any():  # a sandwich would not show it, as the separated rows have no residuals
+            remarks[:, at][own.errors(_log_odds(fitted, part, likelihood.to_user(own.root))[1]) > _ENDLESS_ERROR] = (
+                "separated"
+            )
+    se[remarks != ""] = np.nan
+    if fitted.redundant.any():
+        unknown = np.abs(rows.X.scores(fitted.aliasing)[0]) > ALIASING_ROUNDING
+        log_odds[:, unknown], se[:, unknown], remarks[:, unknown] = np.nan, np.nan, "not estimable"
+    log_odds, se, remarks = map(fitted.by_class, (log_odds, se, remarks))
+    heading = fitted.heading(f"Predicted probability of {fitted.whose}, with limits and tests on the log-odds scale")
+    return EstimateTable(
+        special.expit(log_odds),
+        special.expit(log_odds) * special.expit(-log_odds) * se,
+        tuple(map(str, range(n_rows))),
+        fitted.problem.classes,
+        fitted.errors.df,
+        Wording(heading, remarks, most_rows=_PRINTED_ROWS),
+        Link(log_odds, se, special.expit),
+    )

@@ -1,0 +1,139 @@
+"""The mean probabilities when every row has one variable set to one value, through every term that it enters."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.blocks import Block
+from .._data.choice import block_of
+from .._data.dataset import Largest
+from .._data.rows import Place, Rows
+from .._inputs.columns import Coded, Column
+from .._inputs.features import encoded_terms
+from .._inputs.schema import Schema
+from .._maths.family import Family
+from .._types import Array, Floats
+from .fitted import ALIASING_ROUNDING, Fitted
+from .variables import Variable
+
+# How many probabilities to hold at a time.
+_BATCH_NUMBERS = 2**18
+
+
+class Means(NamedTuple):
+    """The last axis of each runs over the settings."""
+
+    means: Floats
+    deviations: Floats
+    """The covariance's root times the gradient of each mean."""
+    reasons: Array
+    """Why a setting has no estimate, or ""."""
+
+
+def _as_column(values: Sequence[Any]) -> Column:
+    if any(isinstance(value, str | bool) for value in values):
+        return Coded(list(values), np.arange(len(values)))
+    return np.array(values, np.float64)
+
+
+def own_columns(rows: Rows, schema: Schema, variable: Variable, column: Column) -> Block:
+    """The variable's terms in these rows, were it this column."""
+    variables = rows.inputs.variables | {variable.name: column}
+    return block_of(encoded_terms(variables, len(column), schema, variable.terms, "error", Place()), repeats=0)
+
+
+def _encoded_values(schema: Schema, variable: Variable, values: Sequence[Any]) -> Floats:
+    """For a variable that is alone in its terms: their columns, with a row for each value."""
+    if schema.formula is not None:
+        variables = {variable.name: _as_column(values)}
+        matrix = encoded_terms(variables, len(values), schema, variable.terms, "error", Place())
+        return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+    if variable.name not in schema.levels:
+        return np.array(values, np.float64)[:, None]
+    position = {level: at for at, level in enumerate(schema.levels[variable.name])}
+    chosen = np.array([position[value] for value in values])
+    return np.array(chosen[:, None] == np.flatnonzero(variable.terms[0].kept), np.float64)
+
+
+def slopes_of(p: Floats) -> Floats:
+    """∂p_a/∂z_c, k × k × m, from the probabilities that go with the k scores."""
+    return p[:, None] * (np.eye(len(p))[:, :, None] - p)
+
+
+def _sums_at_thetas(rows: Rows, family: Family, thetas: Floats) -> tuple[Floats, Floats]:
+    """For each of k × S × (n+1) θs: the sum over rows of p_a, k × S, and its gradient, k × k × S × (n+1)."""
+    (k, count, width), n_rows = thetas.shape, len(rows.y)
+    sums, gradients = np.empty((k, count)), np.empty((k, k, count, width))
+    batch = max(1, _BATCH_NUMBERS // (k * n_rows))
+    for part in (slice(first, first + batch) for first in range(0, count, batch)):
+        p = family.probabilities(rows.scores(thetas[:, part].reshape(-1, width)).reshape(k, -1))[-k:]
+        sums[:, part] = rows.weighted(p.reshape(k, -1, n_rows)).sum(axis=2)
+        for a in range(k):
+            slopes = (p[a] * (np.eye(k)[a, :, None] - p)).reshape(-1, n_rows)
+            gradients[a, :, part] = rows.X.weighted_sum(rows.weighted(slopes)).reshape(k, -1, width)
+    return sums, gradients
+
+
+def means_alone(fitted: Fitted, settings: Sequence[tuple[Variable, Sequence[Any]]]) -> Means:
+    """In one pass for all. Giving every row the same columns is the same as moving their score into the intercept."""
+    problem, theta = fitted.problem, fitted.theta
+    pairs = [(each.positions, row) for each, values in settings for row in _encoded_values(fitted.schema, each, values)]
+    thetas = np.repeat(theta[:, None], len(pairs), axis=1)
+    for index, (own, row) in enumerate(pairs):
+        thetas[:, index, own] = 0.0
+        thetas[:, index, 0] += theta[:, own] @ row
+    size = len(theta) * thetas.size
+    sums, gradients = problem.dataset.total(_sums_at_thetas, problem.family, thetas, size=size, width=4 * len(theta))
+    for index, (own, row) in enumerate(pairs):
+        gradients[:, :, index, own] = gradients[:, :, index, :1] * row
+    reasons = [
+        "redundant" if fitted.redundant[own] @ (row != 0) else _separation(fitted, own, row != 0) for own, row in pairs
+    ]
+    deviations = fitted.deviations(gradients.swapaxes(1, 2))
+    return Means(sums / problem.weight, deviations / problem.weight, np.array(reasons, object))
+
+
+def _separation(fitted: Fitted, own: Array, reached: Array) -> str:
+    """A separated reference level shows in the intercept."""
+    return "separated" * bool((fitted.separated[own] & (reached | fitted.separated[0])).any())
+
+
+def _sums_at_values(
+    rows: Rows, family: Family, schema: Schema, variable: Variable, values: Column, theta: Floats, aliasing: Floats
+) -> tuple[Any, ...]:
+    """For each value: Σp, its gradient, the sizes of the variable's columns, and how far rows leave what was seen."""
+    k, own, counted = len(theta), variable.positions, rows.counted(np.ones(len(rows.y)))
+    rest = np.vstack([theta, aliasing])
+    part = np.column_stack([np.zeros(k + 1), rest[:, own]])
+    rest[:, own] = 0.0
+    others, results = rows.X.scores(rest), []
+    others[:k] += 0.0 if rows.offset is None else rows.offset
+    for index in range(len(values)):
+        X = own_columns(rows, schema, variable, values[np.full(len(rows.y), index)])
+        scores = others + X.scores(part)
+        p = family.probabilities(scores[:k])[-k:]
+        slopes = rows.weighted(slopes_of(p)).reshape(k * k, -1)
+        gradient, own_sums = rows.X.weighted_sum(slopes), X.weighted_sum(np.vstack([slopes, counted]))[:, 1:]
+        gradient[:, own] = own_sums[:-1]
+        unseen = Largest(np.abs(scores[k] * counted).max())
+        results.append((rows.weighted(p).sum(axis=1), gradient.reshape(k, k, -1), np.abs(own_sums[-1]), unseen))
+    return tuple(results)
+
+
+def means_at(fitted: Fitted, variable: Variable, values: Sequence[Any]) -> Means:
+    if variable.alone:
+        return means_alone(fitted, [(variable, values)])
+    problem, theta, own = fitted.problem, fitted.theta, variable.positions
+    aliasing = fitted.aliasing if fitted.redundant[own].any() else 0 * theta[:1]
+    arguments = problem.family, fitted.schema, variable, _as_column(values), theta, aliasing
+    size = len(values) * len(theta) * theta.size
+    sums, gradients, sizes, unseen = zip(
+        *problem.dataset.total(_sums_at_values, *arguments, size=size, width=2 * len(theta)), strict=True
+    )
+    reasons = [
+        "not estimable" if distance > ALIASING_ROUNDING else _separation(fitted, own, size > 0)
+        for size, distance in zip(sizes, unseen, strict=True)
+    ]
+    deviations = fitted.deviations(np.stack(gradients, axis=1))
+    return Means(np.transpose(sums) / problem.weight, deviations / problem.weight, np.array(reasons, object))

@@ -1,0 +1,152 @@
+"""How well a model predicts any rows: discrimination, overall error and calibration."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.rows import Rows
+from .._estimates import MAXIMUM_LIKELIHOOD
+from .._history import Monitor
+from .._inputs.arrays import check_choice
+from .._inputs.labels import class_shares
+from .._inputs.reading import Reading
+from .._inputs.table import Data
+from .._maths.family import Family
+from .._maths.penalty import PenaltySettings
+from .._model import Model, as_fitted
+from .._optimizers.newton import Newton
+from .._problem import NotFiniteError, prepare
+from .._status import Status
+from .._task import Task
+from .._types import Floats
+from .table import Table, Tabular
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Tabular):
+    """What `validate` returns. With more than two classes, the two calibration figures have an entry for each."""
+
+    accuracy: float
+    auc: float
+    """With more than two classes, the mean over each class against the rest."""
+    log_loss: float
+    brier: float
+    """With more than two classes, summed over them."""
+    calibration_intercept: Any
+    """With the slope held at 1. Above 0, the predictions are too low."""
+    calibration_slope: Any
+    """Below 1, they are too extreme."""
+    n_rows: int
+    n_dropped: int
+    classes: Any
+
+    def _table(self) -> Table:
+        labels, figures = self.classes.tolist(), dict[str, Any]()
+        for name in (field.name for field in fields(self)[:6]):
+            value = getattr(self, name)
+            figures |= (
+                {f"{name} ({c})": v for c, v in zip(labels, value, strict=True)} if np.ndim(value) else {name: value}
+            )
+        heading = f"Predictions of {labels[1]!r}" if len(labels) == 2 else f"Predictions of {len(labels)} classes"
+        heading += f" on {self.n_rows:,} rows" + f"; {self.n_dropped:,} dropped for missing values" * bool(
+            self.n_dropped
+        )
+        columns: dict[str, list[Any]] = {"name": list(figures), "value": list(map(float, figures.values()))}
+        return Table([heading], columns, [], {name: name for name in columns})
+
+
+class Scored(NamedTuple):
+    """Rows of positive weight. The matrices have a row for each class."""
+
+    observed: Floats
+    probabilities: Floats
+    log_odds: Floats
+    """Of each class against the rest; with two classes, of the event alone."""
+    weight: Floats
+    losses: Floats
+    n_dropped: int
+
+
+def _by_row(rows: Rows, family: Family, theta: Floats) -> list[tuple[Floats, ...]]:
+    scores = rows.scores(theta)
+    if not np.isfinite(scores).all():
+        raise NotFiniteError
+    observed, weight = class_shares(rows.y, family.n_classes), rows.weighted(np.ones(len(rows.y)))
+    found = (
+        observed,
+        family.probabilities(scores),
+        family.log_odds(scores)[0],
+        weight,
+        family.terms(scores, rows.y)[0][0],
+    )
+    return [found if weight.all() else tuple(each[..., weight > 0] for each in found)]
+
+
+def scored(model: Model, data: Data, unseen: str, caller: str) -> Scored:
+    if not isinstance(model, Model):
+        raise TypeError(f"{caller}'s first argument must be a logreg Model, not {type(model).__name__}")
+    check_choice(unseen, "unseen", "error", "reference")
+    data, reading = as_fitted(model, data, caller)
+    problem, theta = prepare(data, reading._replace(class_weight=None, unseen=unseen)), np.atleast_2d(model.theta)
+    with problem.working():
+        parts = problem.dataset.total(_by_row, problem.family, theta, width=2 * len(theta))
+    observed, probabilities, log_odds, weight, losses = (np.concatenate(each, -1) for each in zip(*parts, strict=True))
+    return Scored(observed, probabilities, log_odds, weight, losses, problem.n_dropped or 0)
+
+
+def area_under_curve(scores: Floats, events: Floats, weight: Floats) -> float:
+    """The chance that an event outranks a non-event, with a tie as a half."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    positive, negative = (np.bincount(ranks, weight * share) for share in (events, 1 - events))
+    pairs = positive.sum() * negative.sum()
+    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else math.nan
+
+
+def _last_coefficient(data: Data) -> float:
+    problem = prepare(data, Reading(classes=np.arange(2)))
+    if not problem.class_totals.all():
+        return math.nan
+    with problem.working():
+        outcome = Newton(tol=1e-6).minimize(
+            Task(problem, PenaltySettings(0.0, 0.0, None, False), True, MAXIMUM_LIKELIHOOD), Monitor(1)
+        )
+    if outcome.status is Status.SEPARATED:
+        return math.copysign(math.inf, outcome.theta[0, -1])
+    return float(outcome.theta[0, -1]) if outcome.status is Status.CONVERGED and not outcome.redundant else math.nan
+
+
+def calibration(rows: Scored) -> tuple[Any, Any]:
+    """The intercept of a logistic regression with the log-odds as its offset, and the slope of one on them."""
+    intercepts, slopes = [], []
+    for events, log_odds in zip(rows.observed[-len(rows.log_odds) :], rows.log_odds, strict=True):
+        intercepts.append(_last_coefficient(Data(np.empty((len(events), 0)), events, rows.weight, log_odds)))
+        slopes.append(_last_coefficient(Data(log_odds[:, None], events, rows.weight)))
+    return (intercepts[0], slopes[0]) if len(slopes) == 1 else (np.array(intercepts), np.array(slopes))
+
+
+def validate(
+    model: Model, X: Any, y: Any = None, *, sample_weight: Any = None, offset: Any = None, unseen: str = "error"
+) -> Validation:
+    """Accuracy, AUC, log-loss, Brier score and calibration of a model's predictions, on any rows.
+
+    Columns that the fit named need not be named again. A model fitted with `missing="drop"` skips incomplete rows.
+    """
+    rows = scored(model, Data(X, y, sample_weight, offset), unseen, "validate")
+    observed, p, log_odds, weight, losses, n_dropped = rows
+    modelled, share = slice(-len(log_odds), None), weight / weight.sum()
+    choices = (log_odds[0] > 0).astype(np.intp) if len(log_odds) == 1 else log_odds.argmax(axis=0)
+    areas = [area_under_curve(*pair, weight) for pair in zip(log_odds, observed[modelled], strict=True)]
+    known = [area for area in areas if not math.isnan(area)]
+    squared_errors = np.square(observed - p) + observed * (1 - observed)  # the second is for a proportion's trials
+    return Validation(
+        float(share @ observed[choices, np.arange(len(weight))]),
+        sum(known) / len(known) if known else math.nan,
+        float(share @ losses),
+        float(share @ squared_errors[modelled].sum(axis=0)),
+        *calibration(rows),
+        len(weight),
+        n_dropped,
+        model.classes,
+    )

@@ -1,0 +1,1 @@
+"""Formulas: their terms, the expressions in them, and what those learn from the rows."""
