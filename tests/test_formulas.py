@@ -181,7 +181,9 @@ def test_a_caret_is_a_power_as_in_r(people):
     assert_array_equal(*(logreg.fit(f"y ~ I(site{sign}2 + smoke)", people).theta for sign in ("^", "**")))
 
 
-@pytest.mark.parametrize("name", ["my age", 'it\'s "old"', "class", "a.b", "µ", "1", "a + b", "__import__('os')", "C"])
+@pytest.mark.parametrize(
+    "name", ["my age", 'it\'s "old"', "class", "a.b", "µ", "1", "a + b", "__import__('os')", "C", "in", "_column_0_"]
+)
 def test_odd_column_names_stay_text(people, name, tmp_path):
     frame, expected = people.rename(columns={"age": name}), logreg.fit("y ~ age * smoke + log(age)", people)
     for column in (f"`{name}`", f"Q({name!r})"):
@@ -232,7 +234,17 @@ def test_the_callers_functions_and_constants_are_in_scope(people):
     assert_allclose(risks(pickle.loads(pickle.dumps(model)), people), risks(expected, columns), rtol=1e-9)
 
 
-@pytest.mark.parametrize("term", ["I(age - age.mean())", "I(age / np.std(age))", "pd.qcut(age, 3)", "age.rank()"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(age - age.mean())",
+        "I(age / np.std(age))",
+        "pd.qcut(age, 3)",
+        "age.rank()",
+        "offset(age.rank())",
+        "income.clip(upper=income.quantile(0.999))",
+    ],
+)
 @anywhere
 def test_code_that_looks_at_other_rows_is_refused(people, place, term):
     with pytest.raises(ValueError, match="depends on the other rows"):
@@ -264,6 +276,9 @@ def test_code_that_looks_at_other_rows_is_refused(people, place, term):
         ("y ~ age +", "cannot be read"),
         ("y ~ log(age", "cannot be read"),
         ("y ~ 2:age", "uses no column"),
+        ("y ~ offset(age) * smoke", "term of its own"),
+        ("y ~ sqrt(age, 2)", "number of arguments"),
+        ("y ~ I(age" + " + age" * 400 + ")", "nested operations"),
         ("y ~ I(outside * age)", "'outside'"),
     ],
 )
@@ -338,8 +353,11 @@ def test_later_online_batches_keep_the_first_ones_knots(people):
     first = logreg.fit(formula, people[:300], optimizer=optimizer)
     later = logreg.fit(formula, people[300:].assign(age=45.0), optimizer=optimizer, start=first)
     assert later.names == first.names
-    with pytest.raises(ValueError, match="terms must be those of the start model"):
-        logreg.fit("y ~ age", people, optimizer=optimizer, start=first)
+    for other in ("y ~ age", "y ~ cr(age, df=3) + C(race, reference='white')"):
+        with pytest.raises(ValueError, match="terms must be those of the start model"):
+            logreg.fit(other, people, optimizer=optimizer, start=first)
+    listed = logreg.fit("y ~ C(site, levels=[3, 2, 1])", people[people.site > 1], optimizer=optimizer)
+    assert listed.names == ("intercept", "site=2", "site=1")
 
 
 def test_an_empty_cell_is_named_as_redundant(people):
@@ -347,3 +365,51 @@ def test_an_empty_cell_is_named_as_redundant(people):
     with warnings.catch_warnings(record=True, action="always") as caught:
         logreg.fit("y ~ race * C(site)", frame)
     assert "race=white:site=3" in str(caught[0].message)
+
+
+@anywhere
+@pytest.mark.parametrize(
+    ("term", "same"),
+    [
+        ("log(age, 2)", "log2(age)"),
+        ("clip(age, None, 50)", "minimum(age, 50)"),
+        ("clip(age, 30, np.inf)", "maximum(age, 30)"),
+        ("I(tenths > 0.1)", "I(site > 1)"),
+        ("C(tenths, reference=0.2)", "C(site, reference=2)"),
+        ("at_least_other(ranked)", "I(race in ['other', 'black'])"),
+    ],
+)
+def test_two_spellings_of_a_term_predict_alike(people, place, term, same):
+    def at_least_other(column):
+        return column >= "other"
+
+    people["tenths"] = (people.site / 10).astype(np.float32)
+    people["ranked"] = pd.Categorical(people.race, ["white", "other", "black"], ordered=True)
+    if place is pl.from_pandas:  # which keeps no order
+        people = pl.from_pandas(people).with_columns(
+            pl.col("race").cast(pl.Enum(["white", "other", "black"])).alias("ranked")
+        )
+    else:
+        people = place(people)
+    models = logreg.fit(f"y ~ {term}", people), logreg.fit(f"y ~ {same}", people)
+    assert_allclose(*(risks(model, people) for model in models), rtol=1e-6)
+
+
+def test_an_imported_function_wins_over_a_transform_unless_it_is_the_same(people):
+    from math import log  # noqa: F401
+
+    from numpy import log10 as sqrt  # noqa: F401
+
+    model = logreg.fit("y ~ log(age) + sqrt(income)", people)
+    assert_array_equal(model.theta, logreg.fit("y ~ np.log(age) + log10(income)", people).theta)
+
+
+def test_an_offset_need_not_be_defined_in_a_dropped_row(people):
+    people.loc[3, ["age", "income"]] = np.nan, 0.0
+    assert logreg.fit("y ~ age + offset(log(income))", people, missing="drop").n_dropped == 1
+
+
+def test_a_fold_with_too_few_values_for_a_transform_still_scores(people):
+    people["rare"], people.loc[0, "age"] = 1 * (people.index == 5), 99
+    formula = "y ~ cr(age, knots=[40, 75]) + scale(rare) + C(floor(scale(income)))"
+    assert np.isfinite(logreg.fit_cv(formula, people, l1_ratio=0, strengths=[1]).scores).all()

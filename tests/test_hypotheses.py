@@ -83,6 +83,16 @@ def test_a_term_that_another_can_stand_in_for_has_no_test(people):
     assert np.isnan(terms.p[[1, 2, 4]]).all()
 
 
+@pytest.mark.parametrize("options", [{"cov": "HC1"}, {"firth": True}])
+def test_no_test_depends_on_which_of_two_nested_factors_comes_first(people, options):
+    a, b = (
+        summarised(f"y ~ {terms} + age", people, **options).terms()
+        for terms in ("I(race == 'black') + race", "race + I(race == 'black')")
+    )
+    assert a.df.tolist() == [0, 1, 1]
+    assert_allclose(a.statistic, b.statistic[[1, 0, 2]], rtol=1e-6)
+
+
 def test_a_separated_term_has_a_likelihood_ratio_test_but_not_walds(people):
     people["flag"] = 1 * ((people.y == 1) & (people.index < 20))
     summary = summarised("y ~ flag + age", people)
@@ -256,7 +266,9 @@ def test_a_separated_coefficient_has_a_one_sided_profile_interval(people, sign):
 @pytest.mark.parametrize(
     ("X", "y"),
     [([1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 1, 1]), ([0] * 5 + [1] * 8, [0] * 5 + [0, 1] * 4),
-     ([[1, 3], [2, 1], [3, 2], [4, 2], [5, 3], [6, 1]], [0, 0, 0, 1, 1, 1])],
+     ([[1, 3], [2, 1], [3, 2], [4, 2], [5, 3], [6, 1]], [0, 0, 0, 1, 1, 1]),
+     ([[1, 2018], [1, 2004], [1, 2006], [0, 2017], [0, 2008], [1, 2005]], [1, 0, 0, 1, 1, 0]),
+     ([[1, 2018], [1, 2014], [1, 2005], [0, 2006], [0, 2016]], [0, 1, 1, 0, 0])],
 )  # fmt: skip
 def test_one_sided_limits_when_several_coefficients_are_infinite(X, y):
     with warnings.catch_warnings(action="ignore"):
@@ -264,8 +276,11 @@ def test_one_sided_limits_when_several_coefficients_are_infinite(X, y):
     Z, signs = np.column_stack([np.ones(len(y)), X]), 1 - 2 * np.array(y)
 
     def rise(at, value):
+        others = np.linalg.qr(np.delete(Z, at, axis=1))[0]
+        fixed = value * (Z[:, at] - others @ (others.T @ Z[:, at]))
+
         def loss(rest):
-            return np.logaddexp(0, signs * (Z @ np.insert(rest, at, value))).sum()
+            return np.logaddexp(0, signs * (fixed + others @ rest)).sum()
 
         return optimize.minimize(loss, np.zeros(Z.shape[1] - 1), tol=1e-12).fun + summary.loglik
 
@@ -275,4 +290,4 @@ def test_one_sided_limits_when_several_coefficients_are_infinite(X, y):
             if np.isfinite(limit):
                 assert 2 * rise(at, limit) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
             else:
-                assert rise(at, 40 * np.sign(limit)) < 0.01
+                assert rise(at, 100 * np.sign(limit) * (1 + np.abs(limits[np.isfinite(limits)]).sum())) < 0.01

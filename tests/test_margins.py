@@ -135,7 +135,7 @@ def test_a_step_has_no_derivative_but_has_margins(people, term):
     summary = logreg.summary(logreg.fit(f"y ~ {term} + age", people), people)
     effects = summary.marginal_effects()
     assert np.isnan(effects.estimate).tolist() == [True, False]
-    assert "Use margins" in str(effects)
+    assert "margins, with at=" in " ".join(str(effects).split())
     assert np.isfinite(summary.margins("site", [1, 2]).differences().se).all()
 
 
@@ -158,6 +158,53 @@ def test_separation_gives_no_false_precision(people, cov):
     assert np.isnan(summary.margins("race").se).tolist() == [False, False, True]
     assert np.isnan(summary.predict(people).se).tolist() == (people.race == "white").tolist()
     assert np.isnan(summary.contrast([{"race=white": 1}, {"age": 10}]).se).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1.5, 1e7])
+def test_a_separated_reference_spoils_only_its_own_estimates(people, weight):
+    people.loc[people.race == "black", "y"], people["w"] = 0, weight
+    with warnings.catch_warnings(action="ignore"):
+        first, last = (
+            logreg.summary(logreg.fit(f"y ~ {race} + age", people, sample_weight="w"), people, weights_are="sampling")
+            for race in ("race", "C(race, levels=['other', 'white', 'black'])")
+        )
+    assert_allclose(first.margins("race").se, last.margins("race").se[[2, 0, 1]], rtol=1e-4)
+    assert np.isnan(first.margins("race").se).tolist() == [True, False, False]
+    assert first.contrast({"race=white": 1, "race=other": -1}).se[0] == pytest.approx(last.se[1], rel=1e-4)
+    assert np.isnan(first.predict(people).se).tolist() == (people.race == "black").tolist()
+
+
+def test_levels_within_the_levels_of_another_column_cannot_be_set(people):
+    people["group"] = np.where(people.race == "black", "a", "b")
+    with warnings.catch_warnings(action="ignore"):
+        summary = logreg.summary(logreg.fit("y ~ group + race + age", people), people)
+    assert np.isnan(summary.marginal_effects().estimate).tolist() == [True, True, True, False]
+
+
+def test_a_steep_transform_has_its_derivative_at_zero(people):
+    people["pay"] = 1000 * people.income * (people.index % 10 > 0)
+    model = logreg.fit("y ~ log1p(pay)", people)
+    p = model.predict_proba(people)[:, 1]
+    expected = np.mean(p * (1 - p) * model.coef[0] / (1 + people.pay))
+    assert logreg.summary(model, people).marginal_effects().estimate[0] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "(age - 45)**2",
+        "(age**2 - 2000) / 1300",
+        "(age - 40) * (income - 20)",
+        "(age + 2000)**2",
+        "age * (race == 'black')",
+    ],
+)
+def test_a_hand_made_product_is_refused_however_it_is_centred(people, made):
+    frame = people[["age", "income", "race", "smoke", "y"]].assign(made=people.eval(made, engine="python").round(4))
+    summary = logreg.summary(logreg.fit(frame, "y"), frame)
+    with pytest.raises(ValueError, match="made is made from age"):
+        summary.margins("age", [30])
+    assert np.isfinite(summary.margins("smoke").se).all()
 
 
 def test_a_change_to_the_frame_does_not_reach_a_summary(people):

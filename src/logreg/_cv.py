@@ -196,11 +196,8 @@ def _learned_from(problem: Problem, train: Indices) -> Problem:
     assert table is not None
     training = table.features.take(np.unique(train))
     schema = schema if schema.fills is None else with_fills(schema, training, lenient=True)
-    try:
-        schema = with_bases(schema, training, Place())
-    except ValueError as error:
-        raise ValueError(f"in a training fold, {error}") from None
-    block = type(data.rows.X)(table.features.encoded(schema, "error", table.place)).without_duplicates()
+    schema = with_bases(schema, training, Place())
+    block = type(data.rows.X)(table.features.encoded(schema, "reference", table.place)).without_duplicates()
     return replace(problem, schema=schema, dataset=InMemory(data.rows._replace(X=block), data.workers))
 
 

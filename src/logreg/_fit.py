@@ -111,8 +111,11 @@ def _continuing(reading: Reading, earlier: Model, data: Data) -> Reading:
     if isinstance(class_weight, str) and record and record.class_factors:
         # One batch's balance says little, so the first batch's weights stand.
         class_weight = dict(zip(earlier.classes.tolist(), record.class_factors, strict=True))
-    if reading.outline and reading.outline.factors_of != schema.factors_of:
-        raise ValueError(f"the formula's terms must be those of the start model: {listed(schema.factors_of)}")
+    formula = reading.outline and reading.outline.formula
+    if formula and not (schema.formula and formula.meaning == schema.formula.meaning):
+        raise ValueError(
+            f"the formula's terms must be those of the start model, constants too: {listed(schema.factors_of)}"
+        )
     if frames.is_frame(data.X):
         check_no_new_columns(schema, frames.feature_names(data.X, data.named.values()))
     if with_event_last(earlier.classes, reading.event) is not earlier.classes:

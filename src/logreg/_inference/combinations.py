@@ -14,13 +14,10 @@ from .._inputs.missing import bad_values_error, find_bad_values
 from .._inputs.table import Data, read_table
 from .._types import Floats
 from .._wording import choices
-from .covariance import covariance_of
 from .estimates import EstimateTable, Link, Wording
 from .fitted import ALIASING_ROUNDING, Fitted
 
 _BATCH_NUMBERS = 2**20
-# A log-odds whose error, by the likelihood, is larger than this lies along a separation.
-_ENDLESS_ERROR = 300
 _PRINTED_ROWS = 60
 
 
@@ -58,6 +55,11 @@ def _spelled(combination: Mapping[Any, Any]) -> str:
     return text.removeprefix(" + ").strip()
 
 
+def _score_change(fitted: Fitted, weights: Floats) -> Floats:
+    """The size of each combination in standard deviations of the columns, so that its units decide nothing."""
+    return np.asarray(np.abs(weights * fitted.likelihood.plain.scaling.inverse).max(axis=(2, 3)) + 1e-300)
+
+
 def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
     listed = list(combinations) if isinstance(combinations, Sequence) and combinations else [combinations]
     stacks = [_weights(fitted, combination) for combination in listed]
@@ -65,8 +67,11 @@ def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
         raise ValueError("the contrasts' keys must all be names, or all (class, name) pairs")
     weights, likelihood = np.stack(stacks, axis=1), fitted.likelihood
     remarks = np.full(weights.shape[:2], "", object)
-    for reason in ("separated", "redundant"):
-        remarks[((weights != 0) & (fitted.reasons == reason)).any(axis=(2, 3))] = reason
+    endless = fitted.is_endless(
+        np.tensordot(fitted.endless_root, weights, ([1, 2], [2, 3])) / _score_change(fitted, weights)
+    )
+    remarks[((weights != 0) & (fitted.reasons == "separated")).any(axis=(2, 3)) & endless] = "separated"
+    remarks[((weights != 0) & fitted.redundant).any(axis=(2, 3))] = "redundant"
     estimate = np.tensordot(weights, likelihood.to_user(likelihood.theta), 2)
     se = fitted.covariance.errors(np.tensordot(likelihood.to_user(fitted.covariance.root), weights, ([1, 2], [2, 3])))
     estimate, se = np.where(remarks == "", estimate, np.nan), np.where((remarks == "") & (se > 0), se, np.nan)
@@ -95,17 +100,15 @@ def predictions(fitted: Fitted, data: Data, unseen: str) -> EstimateTable:
     if found:
         raise bad_values_error(counts, found, fitted.schema)
     rows = Rows(block_of(matrix, repeats=0), np.empty(n_rows), None, table.numbers("offset"))
-    root, own = likelihood.to_user(fitted.covariance.root), covariance_of(likelihood, None)
+    root = likelihood.to_user(fitted.covariance.root)
     log_odds, se = np.empty((2, len(fitted.theta), n_rows))
     remarks = np.full(se.shape, "", object)
     for part in rows.slices(max(1, _BATCH_NUMBERS // (len(root) * len(fitted.theta) + 1))):
         at = slice(part.first, part.first + len(part.y))
         log_odds[:, at], deviations = _log_odds(fitted, part, root)
         se[:, at] = fitted.covariance.errors(deviations)
-        if fitted.separated.any():  # a sandwich would not show it, as the separated rows have no residuals
-            remarks[:, at][own.errors(_log_odds(fitted, part, likelihood.to_user(own.root))[1]) > _ENDLESS_ERROR] = (
-                "separated"
-            )
+        if fitted.separated.any():
+            remarks[:, at][fitted.is_endless(_log_odds(fitted, part, fitted.endless_root)[1])] = "separated"
     se[remarks != ""] = np.nan
     if fitted.redundant.any():
         unknown = np.abs(rows.X.scores(fitted.aliasing)[0]) > ALIASING_ROUNDING

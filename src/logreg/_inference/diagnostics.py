@@ -64,8 +64,20 @@ class Diagnostics(Tabular):
         return {"row": self.rows} | {name: getattr(self, name) for name in names}
 
 
-def _by_row(rows: Rows, family: Family, theta: Floats, root: Floats) -> list[Floats]:
-    """Signed squares of both residuals, leverage, influence and weight; then each class's share and probability."""
+class _ByRow(NamedTuple):
+    """The rows are on the last axis."""
+
+    deviances: Floats
+    """With the sign of the residual, as have the `chi_squares`."""
+    chi_squares: Floats
+    leverage: Floats
+    influence: Floats
+    weight: Floats
+    observed: Floats
+    probabilities: Floats
+
+
+def _by_row(rows: Rows, family: Family, theta: Floats, root: Floats) -> list[_ByRow]:
     scores = rows.scores(theta)
     losses, residuals, fitted = family.terms(scores, rows.y)
     observed, p = class_shares(rows.y, family.n_classes), family.probabilities(scores)
@@ -77,7 +89,7 @@ def _by_row(rows: Rows, family: Family, theta: Floats, root: Floats) -> list[Flo
     influence = np.einsum("am,mab,bm->m", pull, leverage.spreads, pull)
     weight = rows.weighted(np.ones(len(rows.y)))
     squares = np.where(weight > 0, signs * weight * np.array([deviances, chi_squares]), 0.0)
-    return [np.vstack([squares, leverage.values, influence, weight, observed, p])]
+    return [_ByRow(squares[0], squares[1], leverage.values, influence, weight, observed, p)]
 
 
 def quantile_groups(values: Floats, weight: Floats, count: int) -> Indices:
@@ -125,8 +137,8 @@ def diagnostics(fitted: Fitted, meaning: Meaning) -> Diagnostics:
     likelihood, problem = fitted.likelihood, fitted.problem
     plain, n_parameters = likelihood.plain, likelihood.n_parameters
     arguments = plain.family, plain.applied.raw_theta(likelihood.theta), plain.applied.raw_theta(likelihood.root)
-    columns = np.hstack(plain.dataset.total(_by_row, *arguments, width=4 * len(fitted.theta)))
-    (deviances, chi_squares, leverage, influence, weight), (observed, p) = columns[:5], np.split(columns[5:], 2)
+    parts = plain.dataset.total(_by_row, *arguments, width=4 * len(fitted.theta))
+    deviances, chi_squares, leverage, influence, weight, observed, p = map(np.hstack, zip(*parts, strict=True))
     n_observations, sampled = np.count_nonzero(weight), meaning is Meaning.SAMPLING
     # Sampling weights have no scale of their own, so they are taken with a mean of 1.
     unit = problem.weight / n_observations if sampled else 1.0
@@ -137,7 +149,7 @@ def diagnostics(fitted: Fitted, meaning: Meaning) -> Diagnostics:
         np.arange(len(weight)) if kept is None else kept,
         np.sign(deviances) * np.sqrt(np.abs(deviances) / unit),
         np.sign(chi_squares) * np.sqrt(np.abs(chi_squares) / unit),
-        leverage.copy(),
+        leverage,
         influence / (unit * n_parameters),
         _inflation_factors(fitted),
         math.nan if sampled else float(np.abs(deviances).sum()),

@@ -10,12 +10,12 @@ from .._inputs.schema import Schema
 from .._maths.family import Family
 from .._types import Floats
 from .estimates import EstimateTable, Wording
-from .fitted import Fitted
+from .fitted import ALIASING_ROUNDING, Fitted
 from .settings import Means, means_alone, means_at, own_columns, slopes_of
 from .variables import Values, Variable, values_of, variables_of
 
 # A central difference's step, as a share of the value or of the variable's spread, whichever is less, and at least.
-_STEP, _LEAST_STEP = 1e-5, 1e-10
+_STEP, _LEAST_STEP = 1e-5, 1e-9
 # A column that moves by this many standard deviations within such a step has a jump there.
 _JUMP = 1e-2
 
@@ -70,7 +70,7 @@ def _chained_sums(
 ) -> tuple[Floats, Floats, Floats, Largest]:
     """Over rows: ∂p_a/∂x by the chain rule, its gradient in θ, how much each column moves, and the most any does."""
     k, own, x = len(theta), variable.positions, np.asarray(rows.inputs.variables[variable.name], np.float64)
-    step = np.maximum(_STEP * np.minimum(np.where(x == 0, spread, np.abs(x)), spread), _LEAST_STEP * spread)
+    step = np.maximum(_STEP * np.minimum(np.abs(x), spread), _LEAST_STEP * spread)
     above, below = (own_columns(rows, schema, variable, x + side * step) for side in (1, -1))
     rises, widths = type(above)(above.values - below.values), (x + step) - (x - step)
     p = family.probabilities(rows.scores(theta))[-k:]
@@ -132,11 +132,26 @@ def _obstacle(fitted: Fitted, variable: Variable, discrete: bool) -> str:
         return "redundant"
     if not discrete and (fitted.separated[own].any() or fitted.redundant[own].any()):
         return "separated" if fitted.separated[own].any() else "redundant"
+    if (
+        not discrete
+        and np.abs(fitted.aliasing_in_use[0, own] / fitted.likelihood.plain.scaling.inverse[own]).max()
+        > ALIASING_ROUNDING
+    ):
+        return "not estimable"
     if fitted.likelihood.constant and fitted.likelihood.constant in own:
         return "constant"
-    return (
-        "in the offset" if variable.in_offset else "square or product" * (variable.name in fitted.hand_made.variables)
-    )
+    if variable.in_offset:
+        return "in the offset"
+    return "square or product" if variable.name in fitted.hand_made.variables else ""
+
+
+def _without_estimates(schema: Schema, variable: Variable, levels: tuple[Any, ...] | None, why: str) -> list[_Effect]:
+    if levels is None:
+        return [_Effect(variable.name, why)]
+    return [
+        _Effect(f"{variable.name}={level}", why)
+        for level in (levels if _lists_reference(schema, variable) else levels[1:])
+    ]
 
 
 def _values(fitted: Fitted, variable: Variable) -> Values:
@@ -152,11 +167,9 @@ def _effects(fitted: Fitted) -> list[_Effect]:
     for name, variable in variables.items():
         values = _values(fitted, variable)
         levels = levels_of[name] = values.levels
-        settings = levels or (0, 1) * values.binary
+        settings = (0, 1) if values.binary else levels
         if obstacle := _obstacle(fitted, variable, bool(settings)):
-            listed = levels and levels[not _lists_reference(fitted.schema, variable) :]
-            effects[name] = [_Effect(f"{name}={level}", obstacle) for level in listed or ()]
-            effects[name] += [_Effect(name, obstacle)] * (levels is None)
+            effects[name] = _without_estimates(fitted.schema, variable, levels, obstacle)
         elif settings and variable.alone:
             batch.append((variable, settings))
         elif settings:
@@ -168,8 +181,8 @@ def _effects(fitted: Fitted) -> list[_Effect]:
     if batch:
         found, first = means_alone(fitted, batch), 0
         for variable, settings in batch:
-            part = slice(first, first := first + len(settings))
-            own = Means(*(each[..., part] for each in found))
+            own = Means(*(each[..., first : first + len(settings)] for each in found))
+            first += len(settings)
             effects[variable.name] = _changes(fitted, variable, levels_of[variable.name], own)
     if linear:
         slopes, se = _column_derivatives(fitted)

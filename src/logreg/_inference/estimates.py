@@ -12,8 +12,9 @@ from .table import Estimates, Table
 REASONS = {
     "separated": "the classes are separated, so the data give this no finite log-odds. Use l2= or firth=True.",
     "not estimable": "it needs a combination of values, such as an empty cell, about which the rows say nothing.",
-    "redundant": "it rests on a column that is constant or a combination of earlier ones.",
-    "steps": "it enters through levels or a jump, and so has no derivative. Use margins, with at=.",
+    "redundant": "it rests on a column that is constant or a combination of earlier ones. The other figures are those "
+    "of the model without that column.",
+    "steps": "it enters through levels, a jump or a vertical tangent, and so has no derivative. Use margins, with at=.",
     "in the offset": "it cannot change while the offset stays fixed.",
 }
 
@@ -70,3 +71,8 @@ class EstimateTable(Estimates):
         columns["note"] = np.broadcast_to(remarks, self.estimate.shape)[skip:].ravel().tolist()
         reasons = [f"{reason}: {text}" for reason, text in REASONS.items() if reason in columns["note"]]
         return self._tabled(heading, columns, [*notes, *reasons], labels)._replace(most_rows=most_rows)
+
+
+def remarks_of(table: EstimateTable) -> Array:
+    """For the plots."""
+    return table._wording.remarks

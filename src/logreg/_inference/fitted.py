@@ -18,6 +18,8 @@ from .products import HandMade, hand_made
 
 # In standard deviations, how far a row may miss a relation among the columns by rounding alone.
 ALIASING_ROUNDING = 1e-5
+# With the lightest row's weight as 1, a standard error of log-odds that only a separation gives.
+_ENDLESS_ERROR = 300
 
 
 def _unit_curvature(rows: Rows) -> RowCurvature:
@@ -69,16 +71,46 @@ class Fitted:
         return matrix, factorise(subspace.restrict(matrix), subspace, lambda: form)
 
     @cached_property
+    def makers(self) -> Floats:
+        """For each column, the row of θ in standard coordinates that gives its values from the free columns."""
+        makers = np.diag(self.likelihood.plain.free.astype(np.float64))
+        if self.redundant.any():
+            makers[self.redundant] = self.gram[1].solve(self.gram[0][self.redundant, None])[:, 0]
+        return makers
+
+    def _aliasing(self, columns: Mask) -> Floats:
+        mixture = np.random.default_rng(0).uniform(1, 2, len(columns)) * columns
+        return self.likelihood.plain.scaling.raw_theta(
+            (mixture - mixture @ self.makers if columns.any() else mixture)[None]
+        )
+
+    @cached_property
     def aliasing(self) -> Floats:
         """A row of θ that scores 0 on the fit's rows. Of a row that it scores otherwise, the fit knows nothing."""
-        mixture = np.random.default_rng(0).uniform(1, 2, len(self.redundant)) * self.redundant
-        if not mixture.any():
-            return mixture[None]
-        matrix, factor = self.gram
-        return self.likelihood.plain.scaling.raw_theta(mixture - factor.solve((matrix @ mixture)[None]))
+        return self._aliasing(self.redundant)
+
+    @cached_property
+    def aliasing_in_use(self) -> Floats:
+        """The same without any variable that is redundant as a whole, as the model is then one without it."""
+        in_use, terms = set[str](), self.schema.terms.values() if self.redundant.any() else ()
+        for term in terms:
+            in_use.update(() if self.redundant[term.span].all() else self.schema.variables_of(term.name))
+        columns = self.redundant.copy()
+        for term in terms:
+            columns[term.span] &= in_use.issuperset(self.schema.variables_of(term.name))
+        return self._aliasing(columns)
+
+    def is_endless(self, deviations: Floats) -> Mask:
+        """Whether log-odds lie along a separation, given their deviations by `endless_root`."""
+        return np.asarray(np.square(deviations).sum(axis=0) * self.problem.least_weight > _ENDLESS_ERROR**2)
+
+    @cached_property
+    def endless_root(self) -> Floats:
+        """The likelihood's own, in the user's θ. A sandwich shows no separation, whose rows have no residuals."""
+        return self.likelihood.to_user(self.likelihood.root)
 
     @cached_property
     def hand_made(self) -> HandMade:
         usable = ~self.redundant
         usable[[0, self.likelihood.constant or 0]] = False
-        return hand_made(self.problem, self.likelihood.plain, usable)
+        return hand_made(self.problem, self.likelihood.plain, *self.gram, usable)

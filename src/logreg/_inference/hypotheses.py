@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.linalg import null_space
 
 from .._inputs.arrays import check_choice
-from .._types import Floats, Indices
+from .._types import Floats, Indices, Mask
 from .fitted import Fitted
 from .profile import least_loss_where
 from .refits import Refit, refit
@@ -17,6 +18,8 @@ from .table import Table, Tabular
 
 # On a unit diagonal, an eigenvalue of a covariance that is only rounding.
 _SINGULAR = 1e-12
+# Likewise a singular value of columns that were found by regression.
+_DEPENDENT = 1e-9
 _NO_TEST = (
     "NaN: there is no such test of a redundant term. Nor is there a Wald test of a separated one, or of more "
     "coefficients than the clusters can vouch for."
@@ -63,7 +66,7 @@ def tests(fitted: Fitted, names: tuple[str, ...], chi_squares: Any, df: Any, wal
     kind = (
         "Wald" if wald else "Penalised likelihood-ratio" if fitted.likelihood.estimate.adjusted else "Likelihood-ratio"
     )
-    heading = fitted.heading(f"{kind} {what}")[: 1 + wald]
+    heading = fitted.heading(f"{kind} {what}") if wald else [f"{kind} {what}"]
     return Tests(names, statistic[()], df, p[()], denominator, heading)
 
 
@@ -84,13 +87,14 @@ def wald_statistic(fitted: Fitted, directions: Floats, values: Floats | float = 
     return float((np.square(gaps / sizes @ axes) / spreads).sum())
 
 
-def adjusted_statistic(fitted: Fitted, larger: Refit, directions: Floats, values: Floats | float = 0.0) -> float:
+def adjusted_statistic(larger: Refit, directions: Floats, values: Floats | float = 0.0) -> float:
     """The same hypothesis, by an adjusted likelihood. The smaller model keeps the larger's adjustment."""
-    point, factor = fitted.likelihood.curvature(larger.objective, larger.theta)
-    return 2 * (
-        least_loss_where(fitted.likelihood, larger.objective, point, factor, directions[:, None], values).loss
-        - larger.loss
-    )
+    return 2 * (least_loss_where(larger.objective, larger.theta, directions[:, None], values).loss - larger.loss)
+
+
+def restrictions(makers: Floats, free: Mask) -> Floats:
+    """Directions whose products with a row of θ are 0 just when it is a combination of the `makers`."""
+    return null_space(np.vstack([makers, np.eye(len(free))[~free]]), _DEPENDENT).T
 
 
 def term_tests(fitted: Fitted, method: str | None) -> Tests:
@@ -103,9 +107,12 @@ def term_tests(fitted: Fitted, method: str | None) -> Tests:
             [j for term in terms if term.name in names for j in range(term.span.start, term.span.stop)], int
         )
 
-    def axes(names: frozenset[str]) -> Floats:
+    def axes(names: frozenset[str], among: Mask = free) -> Floats:
+        """The restrictions that leave out these terms. A redundant column may stand in for some of theirs."""
         chosen = positions(names)
-        return np.array(chosen[free[chosen], None] == np.arange(len(free)), np.float64)
+        if fitted.redundant.any():
+            return restrictions(np.delete(fitted.makers, chosen, axis=0), among)
+        return np.array(chosen[among[chosen], None] == np.arange(len(free)), np.float64)
 
     @cache
     def without(names: frozenset[str]) -> Refit:
@@ -116,11 +123,12 @@ def term_tests(fitted: Fitted, method: str | None) -> Tests:
     for term in terms:
         own = frozenset([term.name])
         higher = frozenset(other.name for other in interactions if set(term.factors) < set(other.factors))
-        df.append(rank * len(axes(own)))
+        df.append(rank * (len(axes(own | higher)) - len(axes(higher))))
         if wald:
             statistics.append(wald_statistic(fitted, axes(own | higher)) - wald_statistic(fitted, axes(higher)))
         elif fitted.likelihood.estimate.adjusted:
-            statistics.append(adjusted_statistic(fitted, without(higher), axes(own)) if df[-1] else math.nan)
+            directions = axes(own | higher, without(higher).objective.free)
+            statistics.append(adjusted_statistic(without(higher), directions) if len(directions) else math.nan)
         else:
             larger, smaller = without(higher), without(own | higher)
             statistics.append(2 * (smaller.loss - larger.loss))

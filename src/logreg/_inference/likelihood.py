@@ -121,7 +121,7 @@ class Likelihood:
 
     def _check_optimum(self, model: Model) -> None:
         separated = model.status == Status.SEPARATED
-        allowed = _OPTIMAL_DECREMENT * (1.0 if separated else min(1.0, self.loss))
+        allowed = _OPTIMAL_DECREMENT * (max(1.0, self.problem.least_weight) if separated else min(1.0, self.loss))
         near = self._decrement <= allowed
         if near and not (model.converged or separated):  # far along a separation, the decrement is small too
             penalty, tolerance = Penalty.none(self.theta.shape[1]), Tolerance(allowed, 0.0)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
 
 from .._data.rows import Rows
 from .._types import Floats, Indices
 from .._wording import listed
 from .fitted import Fitted
-from .hypotheses import Tests, adjusted_statistic, tests, uses_wald, wald_statistic
+from .hypotheses import Tests, adjusted_statistic, restrictions, tests, uses_wald, wald_statistic
 from .refits import refit
 
 _BATCH_NUMBERS = 2**20
@@ -99,12 +98,11 @@ def comparison(small: Fitted, large: Fitted, method: str | None) -> Tests:
         )
     if not extra:
         raise ValueError("the two models are the same but for their coding, so there is nothing to test")
-    free = large.likelihood.plain.free
-    directions = null_space(np.vstack([columns, np.eye(len(free))[~free]])).T
+    directions = restrictions(columns, large.likelihood.plain.free)
     if wald:
         statistic = wald_statistic(large, directions, directions @ offset)
     elif large.likelihood.estimate.adjusted:
-        statistic = adjusted_statistic(large, refit(large, np.empty(0, np.intp)), directions, directions @ offset)
+        statistic = adjusted_statistic(refit(large, np.empty(0, np.intp)), directions, directions @ offset)
     else:
         statistic = 2 * (small.likelihood.least_loss - large.likelihood.least_loss)
     added = [name for name in large.schema.terms if name not in small.schema.terms]

@@ -7,7 +7,7 @@ import numpy as np
 from .._objective import null_theta
 from .._types import Floats, Mask
 from .likelihood import Likelihood
-from .profile import Constrained, directions_of, least_loss_where
+from .profile import directions_of, least_loss_where
 
 # The decrement at which a constrained loss is taken for its least, which other separated coefficients only approach.
 _SETTLED = 1e-9
@@ -24,18 +24,14 @@ def one_sided_limits(likelihood: Likelihood, wanted: Mask, rise: float) -> Float
 
 def _limits(likelihood: Likelihood, direction: Floats, rise: float) -> tuple[float, float]:
     """The profile is convex and falls towards one side, so Newton's method finds where it crosses on the other."""
-    objective = likelihood.objective
+    objective, weight = likelihood.objective, max(1.0, likelihood.problem.least_weight)
     # From the fitted θ, far along the separation, the loss would show no curvature to steer by.
-    start = likelihood.curvature(objective, null_theta(likelihood.problem, bool(objective.free[0])))
-
-    def profile(value: float) -> Constrained:
-        return least_loss_where(likelihood, objective, *start, direction[None], value, _SETTLED)
-
-    value = 0.0
+    start = null_theta(likelihood.problem, bool(objective.free[0]))
+    value = float(np.vdot(direction, start))
     for steps in range(_MOST_STEPS):
-        loss, (slope,), _ = profile(value)
+        loss, (slope,) = least_loss_where(objective, start, direction[None], value, _SETTLED * weight)
         gap = loss - likelihood.least_loss
-        if not steps and gap < _FLAT:  # the others can separate the rows without it, whatever it is
+        if not steps and gap < _FLAT * weight:  # the others can separate the rows without it, whatever it is
             return -math.inf, math.inf
         # The profile is nearly straight above the crossing, and nearly exponential below it.
         value += (rise - gap if gap > rise else gap * math.log(rise / gap)) / slope

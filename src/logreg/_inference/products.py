@@ -1,112 +1,30 @@
-"""Finding columns that were made by hand as the square or product of others.
+"""Finding columns that were made by hand as the square or product of others, however they were centred or scaled.
 
-Testing every triple of columns would take n³ passes. Instead each column and each pair's product is summed over the
-rows with two pseudo-random weights. Proportional columns give the same ratio of sums, and only those are compared.
+Testing every triple of columns would take n³ passes. Instead take pseudo-random weights r that are orthogonal to every
+column. A product a·b lies among the columns just if Σ r·a·b = 0, which one Gram matrix shows for all pairs at once.
 """
 
-from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._data.rows import Rows
+from .._diagnose.factor import Factor
 from .._objective import Objective
 from .._problem import Problem
+from .._scaling import Scaling
 from .._types import Array, Floats, Indices, Mask
 from .._wording import listed
 
-# Of the angle of the two sums. It allows for a product that was stored in single precision.
-_SAME_ANGLE = 1e-5
-# The squares left unexplained, as a share of those about the mean, and of those about 0 for rounding.
-_UNEXPLAINED, _ROUNDING = 1e-10, 1e-14
-_TRIPLES_AT_ONCE = 16
-
-
-def _fingerprints(rows: Rows, probes: Floats) -> Floats:
-    """Xᵀ·diag(r)·X, ones included, for two weights r that depend on the row's values alone."""
-    X, sums = rows.X.values, np.empty((2, probes.shape[1], probes.shape[1]))
-    for total, weights in zip(sums, rows.counted(np.sin(rows.X.scores(probes))), strict=True):
-        total[0] = total[:, 0] = rows.X.weighted_sum(weights[None])[0]
-        total[1:, 1:] = (X.T @ (sparse.diags_array(weights) @ X)).toarray() if rows.X.sparse else X.T * weights @ X
-    return sums
-
-
-def _factors(variables: Indices, usable: Mask, binary: Mask, means: Floats) -> tuple[Any, Indices]:
-    """What a column may be made from, as sparse rows of θ, and the variable of each.
-
-    They are each column; each variable's reference level, or 1 − x for a 0/1 column; and each other column centred.
-    """
-    positions = np.flatnonzero(usable)
-    own = sparse.eye_array(len(usable), format="csr")[positions]
-    sources, source_of = np.unique(variables[positions], return_inverse=True)
-    sums = sparse.csr_array((np.ones(len(positions)), (source_of, positions)), (len(sources), len(usable)))
-    shifts = np.zeros(len(sources))
-    shifts[source_of] = np.where(binary, 1.0, means)[positions]
-    shifted = sums - sparse.csr_array(shifts[:, None]) @ sparse.eye_array(1, len(usable))
-    return sparse.vstack([own, shifted], format="csr"), np.append(variables[positions], sources)
-
-
-def _candidates(sums: Floats, factors: Any, targets: Indices) -> Iterator[tuple[int, Indices, Indices]]:
-    """For each factor, later factors and the targets that their products may be proportional to."""
-    angles = np.arctan(sums[0, 0, targets] / sums[1, 0, targets])
-    targets, angles = targets[np.argsort(angles)], np.sort(angles)
-    for a in range(factors.shape[0]):
-        entries = slice(*factors.indptr[a : a + 2])
-        products = (factors @ (factors.data[entries] @ sums[:, factors.indices[entries]]).T)[a:]
-        angle = np.arctan(products[:, 0] / products[:, 1])
-        low, high = np.searchsorted(angles, angle - _SAME_ANGLE), np.searchsorted(angles, angle + _SAME_ANGLE)
-        for step in range((high - low).max()):
-            matched = np.flatnonzero(high - low > step)
-            yield a, a + matched, targets[low[matched] + step]
-
-
-def _comparisons(rows: Rows, factors: Any, triples: Indices) -> Floats:
-    """For each triple's target c and product u: the count, Σc, Σc², Σc·u and Σu²."""
-    sums = []
-    for first in range(0, len(triples), _TRIPLES_AT_ONCE):
-        part = triples[first : first + _TRIPLES_AT_ONCE]
-        a, b, c = rows.counted(rows.X.scores(factors[part.T.ravel()].toarray())).reshape(3, len(part), -1)
-        terms = rows.counted(np.ones(c.shape)), c, c * c, c * a * b, np.square(a * b)
-        sums.append([term.sum(axis=1) for term in terms])
-    return np.hstack(sums)
-
-
-def _find_products(
-    problem: Problem, objective: Objective, variables: Indices, usable: Mask, binary: Mask, means: Floats
-) -> list[tuple[int, int, int]]:
-    """The terms of each column that is a multiple of a product, and of its two factors.
-
-    The arrays have an entry for each position in θ. `variables` numbers the terms, as levels share one.
-    """
-    targets = np.flatnonzero(usable & (np.bincount(variables)[variables] == 1))
-    if not len(targets) or usable.sum() < 2:
-        return []
-    probes = objective.scaling.raw_theta(np.random.default_rng(0).normal(0, 10, (2, len(usable))))
-    sums = problem.dataset.total(_fingerprints, probes, size=2 * len(usable) ** 2, width=2)
-    factors, sources = _factors(variables, usable, binary, means)
-    own_factor, found = np.cumsum(usable) - 1, []
-    for a, others, matched in _candidates(sums, factors, targets):
-        apart = (variables[matched] != sources[a]) & (variables[matched] != sources[others])  # x·x = x if x is 0/1
-        found += [(a, b, own_factor[c]) for b, c in zip(others[apart], matched[apart], strict=True)]
-    if not found:
-        return []
-    triples = np.array(found)
-    count, total, square, cross, product = problem.dataset.total(_comparisons, factors, triples, width=_TRIPLES_AT_ONCE)
-    equal = square - cross * (cross / product) <= _UNEXPLAINED * (square - total**2 / count) + _ROUNDING * square
-    return sorted({(c, min(a, b), max(a, b)) for a, b, c in sources[triples[equal]].tolist()})
-
-
-def _column_sums(rows: Rows) -> tuple[Floats, Array]:
-    """Over the rows that have weight: their number and each column's sum; and its values other than 0 and 1."""
-    X, counted = rows.X.values, rows.counted(np.ones(len(rows.y)))
-    if rows.X.sparse:
-        others = type(X)(((X.data != 0) & (X.data != 1), X.indices, X.indptr), shape=X.shape)
-    else:
-        others = (X != 0) & (X != 1)
-    return rows.X.weighted_sum(counted[None])[0], (
-        counted > 0
-    ) @ others if rows.X.sparse or rows.weight is not None else others.any(axis=0)
+# Beside a sum's usual size: small enough to look into, and 0 but for rounding.
+_SUSPECT, _ZERO = 3e-3, 1e-10
+# Shares of a product's squares: what its factors must leave, and of that, what a column that was rounded may leave.
+_CURVED, _UNEXPLAINED = 1e-6, 1e-7
+_PAIRS_AT_ONCE = 16
+# Enough to make nearly every weight positive.
+_LIFT = 4
 
 
 class HandMade(NamedTuple):
@@ -117,20 +35,111 @@ class HandMade(NamedTuple):
     """Which positions in θ hold only 0 and 1."""
 
 
-def hand_made(problem: Problem, objective: Objective, usable: Mask) -> HandMade:
-    schema = problem.schema
-    sums, not_binary = problem.dataset.total(_column_sums, size=2 * problem.shape[1])
-    binary, terms = np.append(False, ~not_binary), ["", *schema.terms]
-    numbers = np.repeat(np.arange(len(terms)), [1, *schema.widths])
-    found = [
-        [terms[at] for at in each]
-        for each in _find_products(problem, objective, numbers, usable, binary, sums / sums[0])
-    ]
-    sources = {name: set(schema.variables_of(name)) for triple in found for name in triple}
-    found = [[c, a, b] for c, a, b in found if sources[c].isdisjoint(sources[a] | sources[b])]
-    made = listed(dict.fromkeys(f"{c} is made from {a} * {b}" for c, a, b in found))
-    note = (
-        f"square or product: {made}. None of these columns can change while the others stay fixed, so none has an "
-        'effect of its own. Let a formula make them, as in fit("y ~ x + I(x**2) + a * b", frame).'
+def _noise(rows: Rows, probes: Floats) -> Floats:
+    """For each probe, a number for each row that depends on the row's values alone."""
+    return np.sin(rows.X.scores(probes))
+
+
+def _first_sums(rows: Rows, probes: Floats) -> tuple[Floats, Array]:
+    """The noise times each column; and which columns hold anything but 0 and 1 in a row that has weight."""
+    X = rows.X.values
+    if rows.X.sparse:
+        others = type(X)(((X.data != 0) & (X.data != 1), X.indices, X.indptr), shape=X.shape)
+    else:
+        others = (X != 0) & (X != 1)
+    found = (
+        others.any(axis=0)
+        if rows.weight is None and not rows.X.sparse
+        else rows.counted(np.ones(len(rows.y), bool)) @ others
     )
-    return HandMade({variable for triple in found for name in triple for variable in sources[name]}, note, binary)
+    return rows.X.weighted_sum(rows.weighted(_noise(rows, probes))), found
+
+
+def _noisy_grams(rows: Rows, probes: Floats, explained: Floats, scaling: Scaling) -> Floats:
+    """Weighted by `_LIFT` plus what the columns leave of each noise."""
+
+    def gram(weights: Floats) -> Floats:  # which takes no negative weights
+        return rows.X.gram(rows.weighted(np.maximum(weights, 0.0)), scaling)
+
+    lifted = _LIFT + _noise(rows, probes) - rows.X.scores(explained)
+    return np.array([gram(weights) - gram(-weights) if weights.min() < 0 else gram(weights) for weights in lifted])
+
+
+def _factors(problem: Problem, usable: Mask) -> tuple[Any, list[str]]:
+    """What a product may be made from, as sparse rows of θ, with the term of each: every column of a term of one
+    factor, and the sum of each set of levels, which stands for its reference.
+    """
+    schema, members, terms = problem.schema, list[Indices](), list[str]()
+    for term in schema.terms.values():
+        own = np.flatnonzero(usable[term.span]) + term.span.start if len(term.factors) == 1 else np.empty(0, np.intp)
+        groups = [*own[:, None], own] if len(own) > 1 and term.name in schema.levels else list(own[:, None])
+        members += groups
+        terms += [term.name] * len(groups)
+    positions, starts = np.concatenate([np.empty(0, np.intp), *members]), np.cumsum([0, *map(len, members)])
+    return sparse.csr_array((np.ones(len(positions)), positions, starts), (len(members), len(usable))), terms
+
+
+def _candidates(grams: Floats, gram: Floats, factors: Any, scaling: Scaling, mean_weight: float) -> Indices:
+    """Pairs of factors whose product seems to lie among the columns."""
+    spreads, shifts = factors * (1 / scaling.inverse), factors @ scaling.centre
+    *orthogonal, positive = (spreads @ (spreads @ each).T for each in (*(grams - _LIFT * gram), grams[-1]))
+    sizes = np.sqrt((spreads * (spreads @ gram)).sum(axis=1))
+    suspect = np.abs(orthogonal).max(axis=0) <= _SUSPECT * np.outer(sizes, sizes) * np.sqrt(mean_weight / gram[0, 0])
+    # Leave out the many pairs for which a·b, (1 − a)·b and the like are 0 in every row, as for two levels.
+    sums, total = spreads @ grams[-1, 0], grams[-1, 0, 0]
+    for a, b in product((shifts, shifts - 1), repeat=2):
+        scales = (np.sqrt(np.abs(positive.diagonal()) + total * each**2) for each in (a, b))
+        suspect &= np.abs(positive + np.outer(a, sums + total * b) + np.outer(sums, b)) > _ZERO * np.outer(*scales)
+    return np.argwhere(np.triu(suspect))
+
+
+def _product_sums(rows: Rows, pickers: Any, pairs: Indices) -> Floats:
+    """For each pair: its product times each column, and then times itself."""
+    sums = []
+    for first in range(0, len(pairs), _PAIRS_AT_ONCE):
+        part = pairs[first : first + _PAIRS_AT_ONCE]
+        products = rows.X.scores(pickers[part.T.ravel()].toarray()).reshape(2, len(part), -1).prod(axis=0)
+        weighted = rows.weighted(products)
+        sums.append(np.column_stack([rows.X.weighted_sum(weighted), (weighted * products).sum(axis=1)]))
+    return np.vstack(sums)
+
+
+def _columns_like(cross: Floats, square: float, pair: Floats, gram: Floats) -> Mask:
+    """Those that are the product, once a constant and its two factors are taken out of both."""
+    basis = np.vstack([np.eye(1, len(gram)), pair / np.linalg.norm(pair, axis=1, keepdims=True)])
+    inverse, columns, own = np.linalg.pinv(basis @ gram @ basis.T, 1e-12), basis @ gram, basis @ cross
+    curved, left = square - own @ inverse @ own, gram.diagonal() - (columns * (inverse @ columns)).sum(axis=0)
+    alike = np.square(cross - own @ inverse @ columns) >= (1 - _UNEXPLAINED) * curved * left
+    return np.asarray(alike & (curved > _CURVED * square) & (left > _ZERO**1.5 * gram.diagonal()))
+
+
+def hand_made(problem: Problem, objective: Objective, gram: Floats, factor: Factor, usable: Mask) -> HandMade:
+    """`gram` and its `factor` are of the objective's standardised columns."""
+    schema, scaling, data = problem.schema, objective.scaling, problem.dataset
+    probes = scaling.raw_theta(np.random.default_rng(0).normal(0, 10, (2, len(usable))))
+    noise_sums, not_binary = data.total(_first_sums, probes, size=3 * len(usable), width=2)
+    (factors, terms), found = _factors(problem, usable), list[tuple[str, str, str]]()
+    single = {span.start: name for name, span in schema.spans.items() if usable[span].tolist() == [True]}
+    if single and usable.sum() > 1:
+        explained = scaling.raw_theta(factor.solve(scaling.standard_gradient(noise_sums)[:, None])[:, 0])
+        arguments = (objective.applied.raw_theta(scaling.standard_theta(each)) for each in (probes, explained))
+        grams = objective.dataset.total(_noisy_grams, *arguments, objective.applied, size=2 * gram.size, width=2)
+        pairs = _candidates(grams, gram, factors, scaling, objective.mean_weight)
+        centred = sparse.csr_array(
+            factors - sparse.csr_array((factors @ scaling.centre)[:, None]) @ sparse.eye_array(1, len(usable))
+        )
+        for (a, b), sums in zip(pairs, data.total(_product_sums, centred, pairs) if len(pairs) else (), strict=True):
+            pair, sources = (
+                factors[[a, b]].toarray() / scaling.inverse,
+                {*schema.variables_of(terms[a]), *schema.variables_of(terms[b])},
+            )
+            alike = np.flatnonzero(_columns_like(scaling.standard_gradient(sums[:-1]), sums[-1], pair, gram)).tolist()
+            made = (single[at] for at in alike if at in single)
+            found += [(name, terms[a], terms[b]) for name in made if sources.isdisjoint(schema.variables_of(name))]
+    note = (
+        f"square or product: {listed(dict.fromkeys(f'{c} is made from {a} * {b}' for c, a, b in found))}. None of "
+        "these columns can change while the others stay fixed, so none has an effect of its own. Let a formula make "
+        'them, as in fit("y ~ x + I(x**2) + a * b", frame).'
+    )
+    variables = {variable for triple in found for name in triple for variable in schema.variables_of(name)}
+    return HandMade(variables, note, np.append(False, ~not_binary))

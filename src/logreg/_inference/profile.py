@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._diagnose.factor import Factor
-from .._objective import Objective, Point
+from .._diagnose.factor import factor_hessian
+from .._newton.ladder import exact_estimator
+from .._objective import Objective
 from .._types import Floats, Mask
 from .likelihood import Likelihood
 
@@ -36,7 +37,7 @@ def profile_statistics(likelihood: Likelihood, wanted: Mask) -> Floats:
     """For each wanted entry of θ, twice the rise in the loss when it is held at 0."""
     statistics = np.full(wanted.shape, np.nan)
     for entry, direction in directions_of(likelihood, wanted):
-        least = least_loss_where(likelihood, likelihood.objective, likelihood.point, likelihood.factor, direction[None])
+        least = least_loss_where(likelihood.objective, likelihood.theta, direction[None])
         statistics[entry] = 2 * max(least.loss - likelihood.point.loss, 0.0)
     return statistics
 
@@ -45,39 +46,38 @@ class Constrained(NamedTuple):
     loss: float
     slopes: Floats
     """Of that loss in the constraints' values: their Lagrange multipliers."""
-    theta: Floats
 
 
 def least_loss_where(
-    likelihood: Likelihood,
-    objective: Objective,
-    point: Point,
-    factor: Factor,
-    directions: Floats,
-    values: Floats | float = 0.0,
-    settled: float = _SETTLED,
+    objective: Objective, theta: Floats, directions: Floats, values: Floats | float = 0.0, settled: float = _SETTLED
 ) -> Constrained:
-    """Newton's method under the constraints direction·θ = value, which a full step meets and later ones keep."""
-    flat = directions.reshape(len(directions), -1)
+    """Newton's method under the constraints direction·θ = value, which a full step meets and later ones keep.
+
+    Saturated rows show no curvature, so it is damped by the slope that is left, which keeps a step about as long as θ.
+    """
+    flat, probe = directions.reshape(len(directions), -1), exact_estimator(objective)
+    point = start = objective.evaluate_first(theta, probe)
+    pull = np.zeros(theta.shape)
     for _ in range(_MOST_STEPS):
+        damping = np.full(
+            theta.shape, np.abs((point.gradient - pull) * objective.free).max() / (1 + np.abs(point.theta).max())
+        )
+        factor = factor_hessian(objective, point.theta, point.collected[1], damping=damping)
         to_minimum, outward = factor.solve(point.gradient), factor.solve(directions).reshape(flat.shape)
         pulls: Any = np.linalg.solve(flat @ outward.T, values + flat @ (to_minimum - point.theta).ravel())
-        pull = (pulls @ flat).reshape(to_minimum.shape)
-        step = (pulls @ outward).reshape(to_minimum.shape) - to_minimum
+        pull, step = (pulls @ flat).reshape(theta.shape), (pulls @ outward).reshape(theta.shape) - to_minimum
         decrement = -float(np.vdot(step, point.gradient - pull))
-        if decrement < settled * max(1.0, point.loss - likelihood.point.loss):
-            return Constrained(
-                point.loss + float(np.vdot(step, point.gradient)) + decrement / 2, pulls, point.theta + step
-            )
+        if decrement < settled * max(1.0, point.loss - start.loss):
+            return Constrained(point.loss + float(np.vdot(step, point.gradient)) + decrement / 2, pulls)
         for _ in range(_MOST_HALVINGS):
-            new, new_factor = likelihood.curvature(objective, point.theta + step)
+            new = objective.evaluate(point.theta + step, probe)
             # As for a limit, a short enough step lowers loss − pull·θ.
             gain = point.loss - new.loss + np.vdot(pull, step)
             if gain >= -0.1 * np.vdot(step, point.gradient - pull) - 1e-12 * abs(point.loss):
                 break
             step = step / 2
-        point, factor = new, new_factor
-    raise ArithmeticError("a likelihood-ratio test did not converge; Wald's is still available")
+        point = new
+    raise ArithmeticError("a fit with some coefficients held fixed did not converge, so it gives no test or limit")
 
 
 def _limit(likelihood: Likelihood, direction: Floats, side: float, rise: float) -> float:

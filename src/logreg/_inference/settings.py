@@ -87,22 +87,45 @@ def means_alone(fitted: Fitted, settings: Sequence[tuple[Variable, Sequence[Any]
     sums, gradients = problem.dataset.total(_sums_at_thetas, problem.family, thetas, size=size, width=4 * len(theta))
     for index, (own, row) in enumerate(pairs):
         gradients[:, :, index, own] = gradients[:, :, index, :1] * row
-    reasons = [
-        "redundant" if fitted.redundant[own] @ (row != 0) else _separation(fitted, own, row != 0) for own, row in pairs
-    ]
+    ranges = {variable.positions.tobytes(): _aliased_range(fitted, variable.positions) for variable, _ in settings}
+    reasons = []
+    for own, row in pairs:
+        distance = np.abs(ranges[own.tobytes()] - fitted.aliasing_in_use[0, own] @ row).max()
+        reasons.append(_reason(fitted, own, row, distance))
     deviations = fitted.deviations(gradients.swapaxes(1, 2))
     return Means(sums / problem.weight, deviations / problem.weight, np.array(reasons, object))
 
 
-def _separation(fitted: Fitted, own: Array, reached: Array) -> str:
-    """A separated reference level shows in the intercept."""
-    return "separated" * bool((fitted.separated[own] & (reached | fitted.separated[0])).any())
+def _extremes(rows: Rows, theta: Floats) -> tuple[Largest, Largest]:
+    scores = rows.X.scores(theta)[0, rows.counted(np.ones(len(rows.y), bool))]
+    return Largest(-scores.min(initial=np.inf)), Largest(scores.max(initial=-np.inf))
+
+
+def _aliased_range(fitted: Fitted, own: Array) -> Floats:
+    """The least and the most that some columns add to a relation among all of them, over the rows."""
+    part = np.zeros(fitted.aliasing_in_use.shape)
+    part[:, own] = fitted.aliasing_in_use[:, own]
+    return np.multiply(fitted.problem.dataset.total(_extremes, part), [-1, 1]) if part.any() else np.zeros(2)
+
+
+def _reason(fitted: Fitted, own: Array, row: Floats, distance: float) -> str:
+    """Why a setting has no estimate, given the mean of its columns and how far it breaks a relation among them."""
+    if distance > ALIASING_ROUNDING:
+        return "redundant" if fitted.redundant[own] @ (row != 0) else "not estimable"
+    # A separated reference level shows in the intercept.
+    if not (fitted.separated[own] & ((row != 0) | fitted.separated[0])).any():
+        return ""
+    # The log-odds are known at the mean of the rows that are in doubt. What matters is the way from there.
+    scaling, in_doubt = fitted.likelihood.plain.scaling, fitted.likelihood.point.collected[1][0]
+    mean = in_doubt[own] / in_doubt[0] / scaling.inverse[own] + scaling.centre[own]
+    known = np.isfinite(mean).all() and not fitted.is_endless(fitted.endless_root[..., own] @ (row - mean)).any()
+    return "" if known else "separated"
 
 
 def _sums_at_values(
     rows: Rows, family: Family, schema: Schema, variable: Variable, values: Column, theta: Floats, aliasing: Floats
 ) -> tuple[Any, ...]:
-    """For each value: Σp, its gradient, the sizes of the variable's columns, and how far rows leave what was seen."""
+    """For each value: Σp, its gradient, the sums of the variable's columns, and how far rows leave what was seen."""
     k, own, counted = len(theta), variable.positions, rows.counted(np.ones(len(rows.y)))
     rest = np.vstack([theta, aliasing])
     part = np.column_stack([np.zeros(k + 1), rest[:, own]])
@@ -114,10 +137,13 @@ def _sums_at_values(
         scores = others + X.scores(part)
         p = family.probabilities(scores[:k])[-k:]
         slopes = rows.weighted(slopes_of(p)).reshape(k * k, -1)
-        gradient, own_sums = rows.X.weighted_sum(slopes), X.weighted_sum(np.vstack([slopes, counted]))[:, 1:]
+        gradient, own_sums = (
+            rows.X.weighted_sum(slopes),
+            X.weighted_sum(np.vstack([slopes, rows.weighted(counted)]))[:, 1:],
+        )
         gradient[:, own] = own_sums[:-1]
         unseen = Largest(np.abs(scores[k] * counted).max())
-        results.append((rows.weighted(p).sum(axis=1), gradient.reshape(k, k, -1), np.abs(own_sums[-1]), unseen))
+        results.append((rows.weighted(p).sum(axis=1), gradient.reshape(k, k, -1), own_sums[-1], unseen))
     return tuple(results)
 
 
@@ -125,15 +151,11 @@ def means_at(fitted: Fitted, variable: Variable, values: Sequence[Any]) -> Means
     if variable.alone:
         return means_alone(fitted, [(variable, values)])
     problem, theta, own = fitted.problem, fitted.theta, variable.positions
-    aliasing = fitted.aliasing if fitted.redundant[own].any() else 0 * theta[:1]
-    arguments = problem.family, fitted.schema, variable, _as_column(values), theta, aliasing
+    arguments = problem.family, fitted.schema, variable, _as_column(values), theta, fitted.aliasing_in_use
     size = len(values) * len(theta) * theta.size
-    sums, gradients, sizes, unseen = zip(
+    sums, gradients, totals, unseen = zip(
         *problem.dataset.total(_sums_at_values, *arguments, size=size, width=2 * len(theta)), strict=True
     )
-    reasons = [
-        "not estimable" if distance > ALIASING_ROUNDING else _separation(fitted, own, size > 0)
-        for size, distance in zip(sizes, unseen, strict=True)
-    ]
+    reasons = [_reason(fitted, own, total / problem.weight, far) for total, far in zip(totals, unseen, strict=True)]
     deviations = fitted.deviations(np.stack(gradients, axis=1))
     return Means(np.transpose(sums) / problem.weight, deviations / problem.weight, np.array(reasons, object))

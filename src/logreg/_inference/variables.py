@@ -69,7 +69,15 @@ def _known_levels(schema: Schema, name: str) -> tuple[Any, ...] | None:
     return next((levels for factor, levels in schema.levels.items() if factors[factor].variable == name), None)
 
 
-def _survey(rows: Rows, variable: Variable, stride: int) -> tuple[Any, ...] | None:
+class _Survey(NamedTuple):
+    levels: list[Any]
+    samples: list[Floats]
+    not_binary: int = 0
+    negated_least: float = 0.0
+    most: float = 0.0
+
+
+def _survey(rows: Rows, variable: Variable, stride: int) -> _Survey | None:
     counted = slice(None) if rows.weight is None else np.flatnonzero(rows.weight)
     if rows.inputs is None:
         column = rows.X.select(variable.positions - 1).head(len(rows.y))[counted, 0]
@@ -78,16 +86,16 @@ def _survey(rows: Rows, variable: Variable, stride: int) -> tuple[Any, ...] | No
     if not len(column):
         return None
     if isinstance(column, Coded):
-        return ([column.values[at] for at in np.flatnonzero(column.counts())],)
-    others = int(np.count_nonzero((column != 0) & (column != 1)))
-    return [column[::stride].astype(np.float64)], others, Largest(-float(column.min())), Largest(column.max())
+        return _Survey([column.values[at] for at in np.flatnonzero(column.counts())], [])
+    sample, others = column[::stride].astype(np.float64), int(np.count_nonzero((column != 0) & (column != 1)))
+    return _Survey([], [sample], others, Largest(-float(column.min())), Largest(column.max()))
 
 
 def values_of(problem: Problem, variable: Variable) -> Values:
     if (levels := _known_levels(problem.schema, variable.name)) is not None:
         return Values(levels)
-    found: Any = problem.dataset.total(_survey, variable, 1 + problem.dataset.n_rows // _SAMPLE_ROWS)
-    if len(found) == 1:  # text that only an expression reads
-        return Values(tuple(sorted(set(found[0]), key=str)))
-    samples, others, negated_least, most = found
-    return Values(None, not others, np.concatenate([*samples, [-negated_least, most]]))
+    total: Any = problem.dataset.total(_survey, variable, 1 + problem.dataset.n_rows // _SAMPLE_ROWS)
+    found = _Survey(*total)
+    if found.levels:  # text that only an expression reads
+        return Values(tuple(sorted(set(found.levels), key=str)))
+    return Values(None, not found.not_binary, np.concatenate([*found.samples, [-found.negated_least, found.most]]))

@@ -82,7 +82,8 @@ class Coding(NamedTuple):
 
     def _by_name(self, given: dict[str, Any], whole: Schema) -> Floats:
         widest = whole.keeping(_many_levelled(whole) | (set() if self.intercept else _first_categorical(whole)))
-        known = dict.fromkeys([*whole.input_names, *whole.factors_of, *widest.names[1:]])
+        alone = [names[0] for names in map(whole.variables_of, whole.factors_of) if len(names) == 1]
+        known = dict.fromkeys([*alone, *whole.factors_of, *widest.names[1:]])
         if strangers := [repr(name) for name in given if name not in known]:
             raise ValueError(
                 f"penalty_factor names columns that X lacks: {listed(strangers)}. It has {choices(known)}."

@@ -15,8 +15,18 @@ from .._wording import listed
 from . import labels
 from .arrays import width_error
 from .coding import Coding, coding_of, spans_intercept
-from .features import Columns, Inputs, factors_of, single_factor_names, with_bases, with_fills, with_levels
-from .formula.learning import check_row_by_row
+from .features import (
+    Columns,
+    Inputs,
+    as_table,
+    factors_of,
+    open_features,
+    single_factor_names,
+    with_bases,
+    with_fills,
+    with_levels,
+)
+from .formula.evaluation import check_row_by_row
 from .schema import Schema
 from .table import Data, Table, read_table
 
@@ -52,8 +62,8 @@ class Reading(NamedTuple):
         return None if theta is None else theta.shape[1] - 1
 
     def table_of(self, data: Data, partition: int | None = None) -> Table:
-        table = read_table(data, self.schema or self.outline, self.width if partition is None else None, partition)
-        return table.complete_rows() if self.missing == "drop" else table
+        width = self.width if partition is None else None
+        return read_table(data, self.schema or self.outline, width, partition, dropping=self.missing == "drop")
 
     @property
     def may_lack_intercept(self) -> bool:
@@ -138,7 +148,9 @@ def check_has_rows(n_rows: int, n_dropped: int, gaps: str = "") -> None:
 
 
 def _emptiest_column(data: Data, reading: Reading) -> str:
-    features = read_table(data, reading.schema or reading.outline, reading.width).features
+    features = open_features(
+        as_table(data.X, reading.schema), reading.schema or reading.outline, reading.width, data.named.values()
+    )
     counts = features.gaps()[1]
     names = features.names or Schema(len(counts)).input_names
     return "".join(f", {counts[j]:,} of them in column {names[j]!r}" for j in np.argsort(-counts)[:1] if counts[j])
@@ -175,7 +187,7 @@ def checked_factors(features: Columns, outline: Schema, place: Place) -> Columns
     """What a formula's levels are learned from."""
     assert outline.formula is not None
     variables, names = features.variables(outline, place), single_factor_names(outline)
-    check_row_by_row(outline.formula, variables, place)
+    check_row_by_row(outline.formula.nodes(), variables, outline.formula.bases, place)
     return Columns(list(factors_of(variables, outline, names, place).values()), names, len(features))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.rows import Place
-from .._types import Floats
+from .._types import Floats, Mask
 from .._wording import listed
 from . import frames
 from .arrays import is_lazy
@@ -90,10 +90,14 @@ class Table(NamedTuple):
             raise ValueError(f"{role} {rule}, but is {array[row]} at {self.place.row(row)}")
         return array
 
-    def complete_rows(self) -> "Table":
+    def incomplete(self) -> Mask:
         incomplete = self.features.gaps()[0]
         for role in self.columns.keys() & _IN_THE_FIT:
             incomplete |= gaps_in(self.columns[role])
+        return incomplete
+
+    def complete_rows(self) -> "Table":
+        incomplete = self.incomplete()
         if not incomplete.any():
             return self
         kept = np.flatnonzero(~incomplete)
@@ -114,15 +118,15 @@ def check_names(X: Any, named: Mapping[str, str], is_frame: bool) -> None:
                 )
 
 
-def _named_column(X: Any, name: str, role: str, place: Place) -> Column:
-    if not isinstance(name, Computed):
-        return read_column(X[frames.keys_named(X, [name])[0]], role, role not in _NUMERIC)
+def _computed_column(X: Any, name: Computed, dropped: Mask, place: Place) -> Column:
     names = columns_behind(name)
     columns = (read_column(X[key], f"column {key!r}") for key in frames.keys_named(X, names))
-    return with_gaps(name.node, dict(zip(names, columns, strict=True)), place, str(name))
+    return with_gaps(name.node, dict(zip(names, columns, strict=True)), dropped, place, str(name))
 
 
-def read_table(data: Data, schema: Schema | None, width: int | None = None, partition: int | None = None) -> Table:
+def read_table(
+    data: Data, schema: Schema | None, width: int | None = None, partition: int | None = None, dropping: bool = False
+) -> Table:
     """`data` must be opened. The indexes of a partition are left to the caller, who can see all the partitions."""
     X, place = as_table(data.X, schema), Place(partition)
     given = {role: value for role, value in zip(data._fields[1:], data[1:], strict=True) if value is not None}
@@ -133,9 +137,10 @@ def read_table(data: Data, schema: Schema | None, width: int | None = None, part
     features = open_features(X, schema, width, named.values())
     n_rows, columns = len(features), {}
     for role, value in given.items():
-        column = (
-            _named_column(X, value, role, place) if role in named else read_column(value, role, role not in _NUMERIC)
-        )
+        if isinstance(value, Computed):
+            continue
+        source = X[frames.keys_named(X, [value])[0]] if role in named else value
+        column = read_column(source, role, role not in _NUMERIC)
         if role in _NUMERIC and is_single_number(value):
             column = column[np.zeros(n_rows, np.intp)]
         if len(column) != n_rows:
@@ -148,4 +153,10 @@ def read_table(data: Data, schema: Schema | None, width: int | None = None, part
         columns[role] = column
     if partition is None:
         check_indexes({"X": X} | given)
-    return Table(features, columns, place)
+    table = Table(features, columns, place)
+    for role, value in named.items():
+        if isinstance(value, Computed):  # last, as it need not be defined in a row that is dropped
+            columns[role] = _computed_column(
+                X, value, table.incomplete() if dropping else np.zeros(n_rows, bool), place
+            )
+    return table.complete_rows() if dropping else table

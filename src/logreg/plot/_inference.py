@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inference.diagnostics import quantile_groups
+from .._inference.estimates import REASONS, remarks_of
 from .._inference.result import Summary, interval_kind, problem_of, reasons_of
 from .._inference.table import quantile
 from .._inference.validation import calibration as calibration_figures
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 # Log-odds beyond this leave the picture.
 _FARTHEST = 200
 _TITLE_WIDTH = 75
-# An interval narrower than this needs a third decimal.
-_NARROW = 0.1
+_MOST_DECIMALS = 9
 # A curve has this many points, and leaves out this share of the rows at each end, where outliers would stretch it.
 _CURVE_POINTS, _TRIMMED = 41, 0.005
 _RUG_MARKS = 500
@@ -74,7 +74,8 @@ def _units(problem: Problem, scale: Any) -> tuple[Floats, list[str]]:
 
 
 def _figures(ratio: float, lower: float, upper: float) -> str:
-    decimals = 3 if upper - lower < _NARROW else 2
+    # Enough decimals to tell the limits apart.
+    decimals = min(1 - math.floor(math.log10(upper - lower)), _MOST_DECIMALS) if 0 < upper - lower < 0.1 else 2
 
     def text(value: float) -> str:
         if value in (0, math.inf):
@@ -89,7 +90,9 @@ def _positions(problem: Problem, terms: Any) -> list[int]:
     chosen = list(spans if terms is None else [terms] if isinstance(terms, str) else terms)
     if strangers := [name for name in chosen if name not in spans]:
         raise ValueError(f"{strangers[0]!r} is none of the model's terms, which are {choices(spans)}")
-    return [at for name in chosen for at in range(spans[name].start, spans[name].stop)]
+    if not (positions := [at for name in chosen for at in range(spans[name].start, spans[name].stop)]):
+        raise ValueError("there is no coefficient to draw, as the intercept is left out")
+    return positions
 
 
 def odds_ratios(
@@ -160,7 +163,9 @@ def effect(summary: Summary, name: str, level: float = 0.95, *, at: Any = None, 
         span = trimmed if np.ptp(trimmed) else sample
         at = np.linspace(span.min(), span.max(), _CURVE_POINTS)
     margins, labels = summary.margins(name, np.sort(np.ravel(at)) if curve else at), summary.classes.tolist()
-    means = np.atleast_2d(margins.estimate)
+    means, reasons = np.atleast_2d(margins.estimate), remarks_of(margins)
+    if reasons.all():
+        raise ValueError(f"there is nothing to draw for {name!r}: {REASONS[reasons[0]]}")
     lower, upper = np.clip(np.moveaxis(margins.interval(level), -1, 0), 0, 1).reshape(2, *means.shape)
     ax, x, handles = axes(ax), np.array(margins.values, float) if curve else np.arange(means.shape[1]), []
     for c, label in enumerate(labels[-len(means) :]):
@@ -179,7 +184,12 @@ def effect(summary: Summary, name: str, level: float = 0.95, *, at: Any = None, 
         )
     else:
         slanted = sum(len(str(value)) for value in margins.values) > _LEVEL_CHARACTERS
-        ax.set_xticks(x, list(map(plain, margins.values)), rotation=40 * slanted, ha="right" if slanted else "center")
+        ax.set_xticks(
+            x,
+            [plain(f"{value} ({why})" if why else value) for value, why in zip(margins.values, reasons, strict=True)],
+            rotation=40 * slanted,
+            ha="right" if slanted else "center",
+        )
         ax.set_xlim(-0.5, len(x) - 0.5)
     whose = _event(problem.named, labels[1]) if len(labels) == 2 else problem.named.get("y", "each class")
     ax.set(xlabel=plain(name), ylabel=plain(f"probability of {whose}"), ylim=(0, min(1.0, ax.get_ylim()[1])))

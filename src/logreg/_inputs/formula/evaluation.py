@@ -1,12 +1,12 @@
 """The values of a formula's expressions on some rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..._data.rows import Place
-from ..._types import Array, Floats, Mask
+from ..._types import Floats, Mask
 from ..columns import Coded, Column, as_floats, coded, gaps_in, read_column
 from .bases import Piecewise
 from .syntax import run
@@ -21,6 +21,7 @@ from .tree import (
     Operation,
     Variable,
     variables_in,
+    walk,
 )
 
 
@@ -90,12 +91,14 @@ class Evaluation(NamedTuple):
         if isinstance(node, Foreign):
             return self.foreign(node)
         if isinstance(node, Levels):
-            return _as_levels(self.column(node.operands[0]))
+            return _as_levels(self.column(node.operands[0]), node.order or [])
         columns = self.bases[node.source](self.numbers(node.operands[0]))
         return columns[:, 0] if columns.shape[1] == 1 else columns
 
     def _operation(self, node: Operation) -> Any:
         name, operands = node
+        if self._is_empty:  # with no values there is no telling text from numbers
+            return np.empty(0)
         if name in ("isin", "==", "!="):
             return self._matches(node)
         if name == "where":
@@ -110,8 +113,14 @@ class Evaluation(NamedTuple):
             return np.where(numbers[0] < 0, np.nan, numbers[0])
         return ARITHMETIC[name](*numbers) if name in ARITHMETIC else getattr(np, name)(*numbers)
 
+    @property
+    def _is_empty(self) -> bool:
+        return not any(map(len, self.variables.values()))
+
     def _decided(self, node: Node) -> Any:
-        return self._as_numbers(self._defined(node), node)
+        """Single precision stays so, or its 0.1 would be more than the constant 0.1."""
+        value = self._defined(node)
+        return value if getattr(value, "dtype", None) == np.float32 else self._as_numbers(value, node)
 
     def _matches(self, node: Operation) -> Mask:
         left = self._defined(node.operands[0])
@@ -122,20 +131,18 @@ class Evaluation(NamedTuple):
         if isinstance(left, Coded) and among is not None:
             same = np.array([value in among for value in left.values], bool)[left.codes]
         else:
-            same = np.equal(_objects(left), _objects(right)) if among is None else np.isin(left, among)
+            same = (
+                np.equal(_objects(left), _objects(right))
+                if among is None
+                else np.isin(left, np.array(among, np.result_type(left, 0.0)))
+            )
         return cast(Mask, same != (node.name == "!="))
 
     def foreign(self, node: Foreign) -> Column:
         """The user's code gets pandas series, as it would from formulaic."""
-        import pandas as pd
-
-        length = len(self.variables[variables_in(node)[0]])
-        values = [
-            operand.value
-            if isinstance(operand, Constant)
-            else pd.Series(_objects(self._value(operand))).infer_objects()
-            for operand in node.operands
-        ]
+        if not (length := len(self.variables[variables_in(node)[0]])):
+            return np.empty(0)
+        values = [each.value if isinstance(each, Constant) else _series(self._value(each)) for each in node.operands]
         result = read_column(run(node, values), f"the formula's {node.source}")
         if len(result) == 1 < length:
             raise _other_rows_error(node)
@@ -149,9 +156,11 @@ class Evaluation(NamedTuple):
 
     def check_row_by_row(self, node: Foreign) -> None:
         """Code that looks at other rows, as for a mean, would treat new rows differently from those of the fit."""
-        whole = self.column(node)
-        for part in (slice(len(whole) // 3 + 1), slice(-1, None)):
-            variables = {name: self.variables[name][part] for name in variables_in(node)}
+        whole, own = self.column(node), {name: self.variables[name] for name in variables_in(node)}
+        numbers = [column for column in own.values() if not isinstance(column, Coded)]
+        alone = {len(whole) - 1, *(int(extreme(column)) for column in numbers for extreme in (np.argmin, np.argmax))}
+        for part in (slice(len(whole) // 3 + 1), *(slice(row, row + 1) for row in alone)):
+            variables = {name: column[part] for name, column in own.items()}
             try:
                 same = _agree(whole[part], self._replace(variables=variables).column(node))
             except ValueError:
@@ -173,24 +182,47 @@ def _agree(a: Column, b: Column) -> bool:
     return bool(np.allclose(a, b, rtol=1e-9, atol=1e-12 * np.abs(a).max()))
 
 
-def _as_levels(column: Column) -> Coded:
-    """Whole numbers are spelled as such, even if a gap once made them floats."""
+def _series(value: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(value, Coded) and value.declared:
+        return pd.Series(pd.Categorical.from_codes(value.codes, value.values, ordered=True))
+    return pd.Series(_objects(value)).infer_objects()
+
+
+def _as_levels(column: Column, listed: list[Any]) -> Coded:
+    """Numbers are spelled as they were typed: whole ones as such, even if a gap once made them floats."""
     levels = coded(column)
-    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in levels.values]
+    single = not isinstance(column, Coded) and column.dtype == np.float32
+    values = [float(str(np.float32(v))) for v in levels.values] if single else levels.values
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    values = list(dict.fromkeys([*values, *listed]))  # a later online batch may bring the others
     if levels.declared:
         return Coded(values, levels.codes, True)
     order = sorted(range(len(values)), key=lambda at: (isinstance(values[at], str), values[at]))
     return Coded([values[at] for at in order], np.argsort(order)[levels.codes], True)
 
 
-def with_gaps(node: Node, variables: Mapping[str, Column], place: Place, term: str) -> Column:
-    """An expression for y, the weights or the offset. It has a gap wherever one of its variables has."""
-    complete = ~np.logical_or.reduce([gaps_in(column) for column in variables.values()])
+def check_row_by_row(
+    nodes: Iterable[Node], variables: Mapping[str, Column], bases: Mapping[str, Piecewise], place: Place
+) -> None:
+    for node in nodes:
+        if isinstance(node, Foreign) and any(map(len, variables.values())):
+            Evaluation(variables, bases, place, node.source).check_row_by_row(node)
+
+
+def with_gaps(node: Node, variables: Mapping[str, Column], dropped: Mask, place: Place, term: str) -> Column:
+    """An expression for y, the weights or the offset. It has a gap wherever a variable has, and in `dropped` rows."""
+    complete = ~np.logical_or.reduce([dropped, *map(gaps_in, variables.values())])
+    kept: Any = slice(None) if complete.all() else np.flatnonzero(complete)
+    present, place = (
+        {name: column[kept] for name, column in variables.items()},
+        place if complete.all() else place._replace(kept=kept),
+    )
+    check_row_by_row(walk(node), present, {}, place)
+    value = Evaluation(present, {}, place, term).column(node)
     if complete.all():
-        return Evaluation(variables, {}, place, term).column(node)
-    kept: Array = np.flatnonzero(complete)
-    present = {name: column[kept] for name, column in variables.items()}
-    value = Evaluation(present, {}, place._replace(kept=kept), term).column(node)
+        return value
     whole = np.full(len(complete), -1 if isinstance(value, Coded) else np.nan)
     whole[kept] = value.codes if isinstance(value, Coded) else value
     return Coded(value.values, whole, value.declared) if isinstance(value, Coded) else whole

@@ -11,7 +11,7 @@ from ..columns import Column
 from .bases import BASES, NeedsQuantilesError, Piecewise, Values
 from .evaluation import Evaluation
 from .model import Formula
-from .tree import Basis, Foreign, variables_in
+from .tree import Basis
 
 Variables: TypeAlias = Mapping[str, Column]
 # Calls a function on each partition's variables and place, and gives the results `combined`.
@@ -33,6 +33,9 @@ def _learned(formula: Formula, values_of: Callable[[Basis, Mapping[str, Piecewis
         except NeedsQuantilesError as error:
             raise _quantiles_error(node, error.count) from None
         except (TypeError, ValueError) as error:
+            if node.source in formula.bases:  # a fold has too few values for it, and keeps that of all rows
+                bases[node.source] = formula.bases[node.source]
+                continue
             if str(error).startswith("the formula's"):
                 raise
             raise ValueError(f"the formula's {node.source} cannot be made: {error}") from None
@@ -40,12 +43,13 @@ def _learned(formula: Formula, values_of: Callable[[Basis, Mapping[str, Piecewis
 
 
 def _quantiles_error(node: Basis, count: int) -> ValueError:
-    name, shares = variables_in(node)[0], [round(at / (count + 1), 3) for at in range(1, count + 1)]
+    shares = [round(at / (count + 1), 3) for at in range(1, count + 1)]
     knots = ", ".join(f"k{at}" for at in range(1, count + 1))
+    options = "".join(f", {key}={value!r}" for key, value in node.options.items() if key != "df")
     return ValueError(
         f"the formula's {node.source} puts its knots at quantiles, which a Dask collection cannot give exactly. Write "
-        f"{node.name}({name}, knots=[{knots}]) in place of df, with numbers such as "
-        f"frame[{name!r}].quantile({shares}).compute()."
+        f"{node.name}({node.operand_source}, knots=[{knots}]{options}), with numbers near the quantiles {shares} of "
+        f"{node.operand_source}, as Dask's quantile estimates them."
     )
 
 
@@ -62,9 +66,3 @@ def learned_in_passes(formula: Formula, sweep: Sweep) -> Formula:
         return Values(lambda function: sweep(partial(_on_operand, function, node, bases)), None)
 
     return _learned(formula, values_of)
-
-
-def check_row_by_row(formula: Formula, variables: Variables, place: Place) -> None:
-    for node in formula.nodes():
-        if isinstance(node, Foreign):
-            Evaluation(variables, formula.bases, place, node.source).check_row_by_row(node)

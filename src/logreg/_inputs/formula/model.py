@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..._wording import choices
 from .bases import BASES, RESCALINGS, Piecewise
+from .syntax import source_of_column
 from .tree import Basis, Levels, Node, Variable, variables_in, walk
 
 
@@ -47,7 +48,7 @@ class Factor(NamedTuple):
 
 def named(factors: list[Factor]) -> dict[str, Factor]:
     """`C(race)` goes by `race`, as the column would without a formula, unless another factor has that name."""
-    names = [factor.variable if isinstance(factor.node, Variable) and factor.variable else "" for factor in factors]
+    names = [factor.variable if factor.source == source_of_column(factor.variable or "") else "" for factor in factors]
     taken, result = set[str](), {}
     for name, factor in sorted(zip(names, factors, strict=True), key=lambda pair: not pair[0]):
         name = next((each for each in (name, factor.variable, factor.source) if each and each not in taken), "")
@@ -75,6 +76,11 @@ class Formula:
     @property
     def variables(self) -> tuple[str, ...]:
         return variables_in(*(factor.node for factor in self.factors.values()))
+
+    @property
+    def meaning(self) -> tuple[Any, ...]:
+        """Equal for two formulas that would learn and make the same columns."""
+        return [(name, factor.source) for name, factor in self.factors.items()], self.terms, self.constants
 
     def nodes(self) -> Iterator[Node]:
         for factor in self.factors.values():

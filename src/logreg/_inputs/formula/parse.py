@@ -25,14 +25,15 @@ def parse(text: str, columns: Sequence[str], taken: Collection[str], scope: Mapp
     """`taken` are the columns that other arguments name, which a dot leaves out."""
     syntax = Syntax(columns, {}, scope)
     protected = syntax.protected(text)
-    outcome, _, _ = _split(syntax, protected, columns)
+    outcome, terms, takes_all = _split(syntax, protected, columns)
     roles = _outcome(syntax, outcome)
     outcomes = set(columns_behind(roles["y"]))
-    _, terms, takes_all = _split(syntax, protected, [name for name in columns if name not in {*outcomes, *taken}])
+    if takes_all:
+        _, terms, _ = _split(syntax, protected, [name for name in columns if name not in {*outcomes, *taken}])
     offsets = [term[0] for term in terms if len(term) == 1 and syntax.function(syntax.parsed(term[0])) == "offset"]
     if offsets:
         roles["offset"] = _offset(syntax, offsets)
-    intercept, terms = ("1",) in terms, [term for term in terms if term != ("1",) and term[0] not in offsets]
+    intercept, terms = ("1",) in terms, [term for term in terms if len(term) > 1 or term[0] not in ("1", *offsets)]
     factors = {code: _factor(syntax, code) for code in dict.fromkeys(code for term in terms for code in term)}
     by_name = named(list({factor.source: factor for factor in factors.values()}.values()))
     name_of = {factor.source: name for name, factor in by_name.items()}
@@ -55,6 +56,8 @@ def _split(syntax: Syntax, protected: str, others: Sequence[str]) -> tuple[str, 
         if any(token.token == "|" for token in tokens):
             raise ValueError("a | in a formula is for mixed or several-part models, which logreg does not fit")
         sides = parser.get_terms(protected, context=context)
+    except RecursionError:
+        raise ValueError("an expression in the formula has too many nested operations") from None
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"the formula {syntax.shown(protected)!r} cannot be read: {reason}") from None
@@ -82,7 +85,8 @@ def role_named(syntax: Syntax, tree: ast.expr) -> str:
     if isinstance(node, Levels) and node.order is None and node.reference is None:
         node = node.operands[0]  # labels are levels anyway
     if any(isinstance(part, Basis | Levels) for part in walk(node)) or not variables_in(node):
-        raise ValueError(f"the formula's {source} must be a column, or arithmetic on columns. event= picks the event.")
+        advice = ". event= picks the event" * isinstance(node, Levels)
+        raise ValueError(f"the formula's outcome and offset must be columns, or I() of them, not {source}{advice}")
     return computed(source, node)
 
 

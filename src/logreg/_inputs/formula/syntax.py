@@ -39,7 +39,14 @@ _OPERATORS: dict[type, str] = {
 }
 _CATEGORICAL = ("C", "factor")
 _KNOWN = ("I", "Q", *_CATEGORICAL, *BASES, *FUNCTIONS)
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|\^|(?<![\w.])[^\W\d][\w.]*""", re.DOTALL)
+_TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = re.compile(rf"\bQ\(\s*({_TEXT})\s*\)|{_TEXT}|`[^`]*`|\^|(?<![\w.])[^\W\d][\w.]*", re.DOTALL)
+# These keep their meaning even if a column has their name.
+_WORDS = {"in", "and", "or", "not", "is", "if", "else", "for", "True", "False", "None"}
+# A function from one of these that has a transform's name is meant as that transform.
+_LIBRARIES = {"numpy", "math", "scipy", "sklearn", "pandas", "builtins"}
+_FORMULA_LIBRARIES = {"formulaic", "patsy"}
+_DEEPEST, _LARGEST = 100, 1e308
 _ALIAS = re.compile(r"\b_column_\d+_\b")
 
 
@@ -58,7 +65,13 @@ def source_of_column(name: str) -> str:
 def is_storable(value: Any) -> bool:
     """Whether it is a number, a text or a list of those, which JSON gives back as it was."""
     items = value if type(value) is list else [value]
-    return all(type(item) in (str, bool, int) or (type(item) is float and np.isfinite(item)) for item in items)
+    return all(type(item) is str or (type(item) in (bool, int, float) and abs(item) < _LARGEST) for item in items)
+
+
+def _is_callers(name: str, function: Any) -> bool:
+    library = str(getattr(function, "__module__", "numpy")).partition(".")[0]
+    same_name = str(getattr(function, "__name__", "")).startswith(name)
+    return callable(function) and not (library in _FORMULA_LIBRARIES or (library in _LIBRARIES and same_name))
 
 
 def _as_plain(value: Any) -> Any:
@@ -81,9 +94,11 @@ class Syntax:
 
         def replacement(match: re.Match[str]) -> str:
             token = match[0]
-            if token[0] == "`":
-                return f" {self._alias_of(token[1:-1])} "
-            return "**" if token == "^" else token if token[0] in "\"'" else self.aliases.get(token, token)
+            if match[1] or token[0] == "`":
+                return f" {self._alias_of(ast.literal_eval(match[1]) if match[1] else token[1:-1])} "
+            if token[0] in "\"'" or token in _WORDS:
+                return token
+            return "**" if token == "^" else self.aliases.get(token, token)
 
         return _TOKEN.sub(replacement, text)
 
@@ -108,9 +123,14 @@ class Syntax:
 
     def parsed(self, protected: str) -> ast.expr:
         try:
-            return ast.parse(protected.strip(), mode="eval").body
+            tree = ast.parse(protected.strip(), mode="eval").body
         except SyntaxError as error:
             raise ValueError(f"the formula cannot be read at {self.shown(protected)}: {error.msg}") from None
+        layer: list[ast.AST] = [tree]
+        for _ in range(_DEEPEST):
+            if not (layer := [child for part in layer for child in ast.iter_child_nodes(part)]):
+                return tree
+        raise ValueError(f"an expression in the formula is past the limit of {_DEEPEST} nested operations")
 
     def source(self, tree: ast.AST) -> str:
         return self.shown(ast.unparse(tree))
@@ -125,8 +145,7 @@ class Syntax:
     def function(self, tree: ast.expr) -> str:
         """The name that is called, or "" if this is no call, or a call of a function that the caller wrote."""
         name = ast.unparse(tree.func) if isinstance(tree, ast.Call) else ""
-        scope = self._scope or {}
-        if inspect.isfunction(own := scope.get(name)) and own.__module__ == scope.get("__name__"):
+        if _is_callers(name, (self._scope or {}).get(name)):
             return ""
         library, _, bare = name.partition(".")
         return bare if library in ("np", "numpy") and bare in FUNCTIONS else name
@@ -154,6 +173,8 @@ class Syntax:
     def _other(self, tree: ast.expr) -> Node:
         if self._has_columns(tree):
             return self._foreign(tree)
+        if ast.unparse(tree) in ("np.inf", "numpy.inf"):
+            return Constant(np.inf)
         value = self._constant(tree)
         if type(value) is list or value is None:
             raise self._unknown(self.source(tree))  # an array from outside could not follow the frame's rows
@@ -181,11 +202,22 @@ class Syntax:
             return self.node(arguments[0])
         if name in RESCALINGS:
             return self._basis(tree, name)
-        if name in (*BASES, *_CATEGORICAL, "offset"):
+        if name == "offset":
+            raise ValueError(f"{self.source(tree)} must be a term of its own")
+        if name in (*BASES, *_CATEGORICAL):
             raise ValueError(f"{self.source(tree)} cannot stand inside another expression: multiply terms with ':'")
         if name == "isin" and len(arguments) == 2:
             return self._among(*arguments)
-        if FUNCTIONS.get(name) == len(arguments):
+        if name == "log" and len(arguments) == 2:  # as in R, with a base
+            return Operation("/", tuple(Operation("log", (self.node(argument),)) for argument in arguments))
+        if name == "clip" and len(arguments) == 3:
+            sides = zip(arguments, (np.nan, -np.inf, np.inf), strict=True)
+            return Operation(
+                name, tuple(Constant(end) if ast.unparse(a) == "None" else self.node(a) for a, end in sides)
+            )
+        if name in FUNCTIONS and not tree.keywords:
+            if len(arguments) != FUNCTIONS[name]:
+                raise ValueError(f"in {self.source(tree)}, the number of arguments must be {FUNCTIONS[name]}")
             return Operation(name, tuple(map(self.node, arguments)))
         return self._other(tree)
 
@@ -195,10 +227,9 @@ class Syntax:
             options = signature.bind(*tree.args, **{str(word.arg): word.value for word in tree.keywords}).arguments
         except TypeError as error:
             raise ValueError(f"{self.source(tree)}: {error}. It takes {', '.join(signature.parameters)}.") from None
-        operand = self.node(options.pop("x"))
-        return Basis(
-            name, self.source(tree), {key: self._constant(value) for key, value in options.items()}, (operand,)
-        )
+        x = options.pop("x")
+        constants = {key: self._constant(value) for key, value in options.items()}
+        return Basis(name, self.source(tree), self.source(x), constants, (self.node(x),))
 
     def _levels(self, tree: ast.Call) -> Levels:
         given = dict(zip(("x", "contrasts", ""), tree.args, strict=False))

@@ -53,6 +53,7 @@ class Basis(NamedTuple):
 
     name: str
     source: str
+    operand_source: str
     options: dict[str, Any]
     operands: tuple["Node"]
 

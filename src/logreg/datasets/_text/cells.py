@@ -95,9 +95,21 @@ def _standard_csv(text: str, delimiter: str) -> list[str] | None:
 def _split_at_spaces(cell: str) -> list[str]:
     """Split a cell between tabs if it holds several values, unlike "1 234" or "2 stars"."""
     parts = _BETWEEN_SPACES.findall(cell)
-    if len(parts) < 2 or THOUSANDS.fullmatch(cell) or _COUNT_AND_NOUN.match(cell) or is_word(_unquoted(parts[0])):
+    if len(parts) < 2 or THOUSANDS.fullmatch(cell) or _COUNT_AND_NOUN.match(cell) or _has_words(parts[:-1]):
         return [cell]
     return parts
+
+
+def _has_words(parts: list[str]) -> bool:
+    return any(is_word(_unquoted(part)) for part in parts)
+
+
+def comment_column(text: str, delimiter: str, width: int) -> int | None:
+    """The column in which a comment starts, if the line is a full row once its # is taken for text."""
+    before = without_comment(text)
+    if before == text or len(_split(text, delimiter)) != width:
+        return None
+    return len(_split(f"{before}#", delimiter)) - 1
 
 
 def _unquoted(cell: str) -> str:

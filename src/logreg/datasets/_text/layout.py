@@ -5,13 +5,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from .cells import BLANKS, Line, Row, is_numeral, is_word, shown, split_rows, trimmed
-from .header import MANY_ROWS, counts_from, find_header, find_row_names, find_width, is_surely_title
+from .header import MANY_ROWS, TOP_ROWS, counts_from, find_header, find_row_names, find_width, is_surely_title
 from .text_columns import find_text_columns, with_text_as_numbers
 
 USE_A_FRAME = "pass as_frame=True, or read the file with pandas or Polars, and give the frame to logreg.fit"
 
 # The delimiter is judged from the starts of the last lines, which are clear of any title.
 _DELIMITER_LINES, _DELIMITER_CHARACTERS = 20, 500
+_HEADER_CHARACTERS = 20_000
 _NAMES_LISTED = 30
 _LIBSVM_ROW = re.compile(r"[-+]?\d+( \d+:[-+.\deE]+){2}")
 _ARFF_DECLARATION = re.compile(r"\s*@(relation|attribute)\s", re.I)
@@ -25,6 +26,8 @@ class Layout(NamedTuple):
     target: int | None
     labels_are_words: bool
     row_names: int  # how many cells at the start of each line name the row, and are no part of the table
+    after_header: int = 0  # the first line that may be data, were its # text
+    with_text: bool = False
     text: frozenset[int] = frozenset()  # the columns, other than the label's, that are read as text
 
     @property
@@ -39,12 +42,12 @@ class Layout(NamedTuple):
 
 def detect_layout(lines: list[Line], target: int | str | None, with_text: bool) -> Layout | None:
     """The layout of the table that starts with these lines, or None if they hold no data."""
-    delimiter = _find_delimiter(lines)
+    delimiter = _delimiter_of_header(lines) or _find_delimiter(lines)
     rows = split_rows(lines, delimiter)
     if not rows:
         return None
     _refuse_other_formats(rows)
-    numeric = with_text_as_numbers(rows)
+    numeric = with_text_as_numbers(rows, target, with_text)
     header, row_names = find_row_names(numeric, delimiter)
     header = header or find_header(numeric, delimiter, find_width(numeric), target)
     if header:
@@ -59,11 +62,42 @@ def detect_layout(lines: list[Line], target: int | str | None, with_text: bool) 
     column = _find_target(target, names, width)
     labels = Counter(row.cells[column] for row in data if column is not None and column < len(row.cells))
     labels_are_words = sum(count * (is_word(label) - is_numeral(label)) for label, count in labels.items()) > 0
-    layout = Layout(delimiter, width, names, data[0].line, column, labels_are_words, row_names)
+    layout = Layout(
+        delimiter,
+        width,
+        names,
+        data[0].line,
+        column,
+        labels_are_words,
+        row_names,
+        header.line + 1 if header else data[0].line,
+    )
     if with_text:
-        layout = layout._replace(text=find_text_columns(data, width) - {column})
+        layout = layout._replace(with_text=True, text=find_text_columns(data, width) - {column})
     _refuse_doubtful_layout(layout, header, data)
     return layout
+
+
+def _delimiter_of_header(lines: list[Line]) -> str | None:
+    """The one mark that cuts a line of names, and every line below, into the same number of cells.
+
+    Text can hold numbers, blanks and other marks, which would mislead a count of values.
+    """
+    top, last = lines[:TOP_ROWS], lines[-_DELIMITER_LINES:]
+    if any(len(text) > _HEADER_CHARACTERS for _, text in top):
+        return None
+    found = []
+    for mark in ";|\t,":
+        header = next((row for row in split_rows(top, mark) if len(trimmed(row.cells)) > 1), None)
+        if header and mark in header.text and _are_names(trimmed(header.cells)):
+            widths = {len(row.cells) for row in split_rows(last, mark) if row.line > header.line}
+            found += [mark] * (widths == {len(header.cells)} and mark in last[-1][1])
+    return found[0] if len(found) == 1 else None
+
+
+def _are_names(cells: list[str]) -> bool:
+    """A quote shows a cell that has been cut in the wrong place."""
+    return all(map(is_word, cells[1:])) and not is_numeral(cells[0]) and not any('"' in cell for cell in cells)
 
 
 def _find_delimiter(lines: list[Line]) -> str:
@@ -76,10 +110,20 @@ def _find_delimiter(lines: list[Line]) -> str:
     def count_values(delimiter: str) -> int:
         return sum(not is_word(cell) for row in split_rows(sample, delimiter) for cell in trimmed(row.cells))
 
+    def is_regular(delimiter: str) -> bool:
+        rows = split_rows(sample, delimiter)
+        return len({len(row.cells) for row in rows}) == 1 and any(map(is_word, rows[-1].cells))
+
     common = [mark for mark in ";|\t," if 2 * sum(mark in text for _, text in sample) >= len(sample)]
     if ";" in common and count_values(";"):
         return ";"
-    return max([*common, BLANKS], key=count_values)
+    best = max([*common, BLANKS], key=count_values)
+    # Words have blanks between them, and sometimes numbers, but seldom as many in every line.
+    return (
+        next(filter(is_regular, common), best)
+        if best == BLANKS and "\t" not in common and not is_regular(best)
+        else best
+    )
 
 
 def _find_target(target: int | str | None, names: list[str], width: int) -> int | None:

@@ -19,7 +19,7 @@ from ..._inputs.arrays import check_choice
 from .cells import Line, shown, split_rows, without_comment
 from .header import TOP_ROWS
 from .layout import Layout, detect_layout
-from .parser import Parser
+from .parser import HASH, Parser
 from .text_columns import find_text_columns
 
 _MAX_LINE_LENGTH = 5_000_000
@@ -106,14 +106,16 @@ def _blocks(file: io.TextIOWrapper) -> Iterator[Block]:
 def _start(blocks: Iterator[Block], target: int | str | None, with_text: bool) -> tuple[Layout, list[Line]]:
     """The layout, and the lines of data in the blocks that it took."""
     head: list[Line] = []
+    every: list[Line] = []
     for first_line, _, lines in blocks:
+        every += enumerate(lines, first_line)
         head += (line for line in enumerate(lines, first_line) if without_comment(line[1]).strip())
         if len(head) >= TOP_ROWS or sum(len(text) > _BLOCK_LENGTH for _, text in head) >= _LONG_LINES:
             break
     layout = detect_layout(head[:_LAYOUT_LINES], target, with_text)
     if layout is None:
         raise ValueError("the file has no rows of data. Check that it was saved or downloaded in full.")
-    return layout, [line for line in head if line[0] >= layout.first_line]
+    return layout, [line for line in every if line[0] >= layout.after_header]
 
 
 def _names(layout: Layout) -> list[str]:
@@ -143,10 +145,18 @@ def _read_frame(blocks: Iterator[Block], target: int | str | None) -> tuple[Any,
         if text == layout.text:
             raise
         X, y = _parsed(parser := Parser(layout._replace(text=text)), head, rest)
+    # Floats would merge long whole numbers, such as identifiers.
+    sizes = np.fmax.reduce(np.abs(X), axis=0, initial=0.0)
+    long = {at for at, size in zip(layout.features, sizes, strict=True) if _LARGEST_EXACT_INTEGER <= size < 2**63}
+    exact = Parser(parser.layout._replace(text=parser.layout.text | long))
+    codes = _parsed(exact, head, rest)[0] if long else X
     columns: dict[str, Any] = {}
-    for name, column, values in zip(names, layout.features, X.T, strict=True):
+    for name, column, values, positions in zip(names, layout.features, X.T, codes.T, strict=True):
         if column in parser.levels:
-            columns[name] = np.array([*parser.levels[column], None], object)[np.nan_to_num(values, nan=-1).astype(int)]
+            cells = [*(cell.replace(HASH, "#") for cell in parser.levels[column]), None]
+            columns[name] = np.array(cells, object)[np.nan_to_num(values, nan=-1).astype(int)]
+        elif column in long and all(map(str.isdecimal, exact.levels[column])) and not np.isnan(values).any():
+            columns[name] = np.array(list(map(int, exact.levels[column])))[positions.astype(int)]
         else:
             columns[name] = _whole_if_possible(values)
     return pd.DataFrame(columns), y

@@ -5,10 +5,25 @@ from typing import Any
 import numpy as np
 
 from ..._types import Floats
-from .cells import BLANKS, MISSING, NUMBER, THOUSANDS, Line, Row, is_numeral, is_word, shown, split_rows, trimmed
+from .cells import (
+    BLANKS,
+    MISSING,
+    NUMBER,
+    THOUSANDS,
+    Line,
+    Row,
+    comment_column,
+    is_numeral,
+    is_word,
+    shown,
+    split_rows,
+    trimmed,
+)
 from .layout import USE_A_FRAME, Layout
 
 _MAX_LABEL_LENGTH = 100
+# Stands for a # that is text. No file that gets this far holds one.
+HASH = "\0"
 # Swapped, not replaced, so that a point among decimal commas fails to parse.
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -56,6 +71,7 @@ class Parser:
     def parse_untidy(self, lines: list[Line]) -> Floats:
         """Check and tidy each cell before NumPy reads it, and raise at what can't be read."""
         layout = self.layout
+        lines = [self._with_hashes_kept(*line) if "#" in line[1] else line for line in lines] if self.levels else lines
         rows = split_rows(lines, layout.delimiter, layout.row_names)
         if not rows:
             return np.empty((0, layout.width))
@@ -73,11 +89,25 @@ class Parser:
         except ValueError:
             position = next(i for i, number in enumerate(numbers) if not NUMBER.fullmatch(number))
             index, column = divmod(position, layout.width)
-            raise layout.error(rows[index].line, column, _number_problem(cells[position], self.decimal_mark)) from None
+            raise layout.error(
+                rows[index].line, column, _number_problem(cells[position], self.decimal_mark, layout.with_text)
+            ) from None
         if layout.target is not None and not (finite := np.isfinite(table[:, layout.target])).all():
             problem = "the label is not a finite number. Correct it or remove the row"
             raise layout.error(rows[finite.argmin()].line, layout.target, problem)
         return table
+
+    def _with_hashes_kept(self, line: int, text: str) -> Line:
+        """A # within a cell of text starts no comment."""
+        layout = self.layout
+        column = comment_column(text, layout.delimiter, layout.row_names + layout.width)
+        if column is None or column - layout.row_names not in layout.text:
+            return line, text
+        if text.lstrip().startswith("#"):
+            raise layout.error(
+                line, 0, "this line may be a comment or a row. Put its first cell in quotes, or remove it"
+            )
+        return line, text.replace("#", HASH)
 
     def _level(self, row: Row, column: int, levels: dict[str, str]) -> str:
         """The cell's position among its column's values, as the text of a number."""
@@ -90,7 +120,7 @@ class Parser:
 
     def _label(self, row: Row, column: int) -> str:
         """The row's label as the text of a number."""
-        label = row.cells[column]
+        label = row.cells[column].replace(HASH, "#")
         if problem := _label_problem(label, self.layout.labels_are_words):
             raise self.layout.error(row.line, column, problem)
         if not self.layout.labels_are_words:
@@ -128,13 +158,14 @@ def _label_problem(label: str, labels_are_words: bool) -> str | None:
     return None
 
 
-def _number_problem(cell: str, decimal_mark: str) -> str:
+def _number_problem(cell: str, decimal_mark: str, with_text: bool) -> str:
     if is_numeral(cell):
         return (
             f"{shown(cell)} is not a plain number. Write the digits 0 to 9 with no thousands separators, "
             f"and {decimal_mark or '.'!r} as the decimal mark throughout"
         )
-    remedy = f"Correct it, or write NA if the value is missing. For a column of text, {USE_A_FRAME}"
+    remedy = "Correct it, or write NA if the value is missing. For a column of text, "
+    remedy += "with so few words in it, read the file with pandas or Polars" if with_text else USE_A_FRAME
     return f"{shown(cell)} is not a number. {remedy}"
 
 
