@@ -241,3 +241,12 @@ def test_a_proportion_is_a_mixture_of_both_classes_and_has_no_margin():
     events, others = (np.array(BINARY.terms(z, np.full(21, label))) for label in (1, 0))
     assert_close(BINARY.terms(z, share), share * events + (1 - share) * others, 1e-14)
     assert not BINARY.margins(z, share).any()
+
+
+def test_log_odds_are_of_each_class_against_the_rest(case):
+    family, scores = case.family, case.scores
+    log_odds, slopes = family.log_odds(scores)
+    p = family.probabilities(scores)[-len(log_odds) :]
+    assert_close(log_odds, np.log(p / (1 - p)))
+    for c, direction in enumerate(case.each_score()):
+        assert_close(slopes[:, c], derivative(lambda at: family.log_odds(at)[0], scores, direction))

@@ -125,6 +125,8 @@ def hand_made(problem: Problem, objective: Objective, gram: Floats, factor: Fact
         arguments = (objective.applied.raw_theta(scaling.standard_theta(each)) for each in (probes, explained))
         grams = objective.dataset.total(_noisy_grams, *arguments, objective.applied, size=2 * gram.size, width=2)
         pairs = _candidates(grams, gram, factors, scaling, objective.mean_weight)
+        known = {frozenset(factors) for factors in schema.factors_of.values() if len(factors) == 2}
+        pairs = pairs[[{terms[a], terms[b]} not in known for a, b in pairs.tolist()]]
         centred = sparse.csr_array(
             factors - sparse.csr_array((factors @ scaling.centre)[:, None]) @ sparse.eye_array(1, len(usable))
         )
