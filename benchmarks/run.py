@@ -9,6 +9,7 @@ SECTIONS = {
     **dict.fromkeys(["targets", "sweep", "interfaces"], "fits"),
     **dict.fromkeys(["optimizers", "prediction", "functions", "startup", "files"], "calls"),
     "tables": "inference",
+    "families": "families",
     "paths": "paths",
     **dict.fromkeys(["persisted", "parquet"], "cluster"),
 }

@@ -25,6 +25,7 @@ LIMIT_ROWS = {
     "Classes": "CLASSES",
     "Levels in one column, or cells in one interaction": "LEVELS",
     "Factors in one interaction": "FACTORS",
+    "Rows in one group of `conditional_on`": "GROUP_ROWS",
     "Coefficients": "COEFFICIENTS",
     "Coefficients without a penalty under `Newton`, with Firth's method, or with standard errors": (
         "HESSIAN_COEFFICIENTS"

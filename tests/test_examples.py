@@ -130,6 +130,13 @@ def test_analysis(run):
     assert pictures() == {"forest", "effect", "calibration"}
 
 
+def test_families(run):
+    found, printed = run("families.py")
+    assert_allclose([found["ordinal"].theta[1], found["within"].coef[0]], [0.4, -0.5], atol=0.15)
+    assert found["pooled"].coef[0] > 0
+    assert "at bound" in printed
+
+
 def test_quickstart_shows_a_headers_names_and_reads_text(run, people):
     people.assign(age=people.age.mask(people.index == 3)).to_csv("people.csv", index=False)
     _, printed = run("quickstart.py", "people.csv", "--target", "y", "--drop", "vote")

@@ -1,6 +1,6 @@
 """The contract of a Family: derivatives against finite differences, and the rest against its probabilities.
 
-A new family is a line in `FAMILIES`.
+A new family is a line in `FAMILIES`. The conditional one has no loss for a single row: test_conditional.py checks it.
 """
 
 import inspect
@@ -16,10 +16,15 @@ from oracles import binary_data, with_ones
 from logreg import _maths
 from logreg._maths import textbook
 from logreg._maths.binary import BINARY
+from logreg._maths.conditional import Conditional
 from logreg._maths.families import family_for
 from logreg._maths.family import Family
+from logreg._maths.ordinal import Ordinal
 
-FAMILIES = {"binary": family_for(2), "3 classes": family_for(3), "5 classes": family_for(5)}
+SOFTMAXES = {"binary": family_for(2), "3 classes": family_for(3), "5 classes": family_for(5)}
+# With coefficients for the gaps too, so that every entry of θ moves.
+FAMILIES = SOFTMAXES | {f"{count} ordered": Ordinal(count - 1, count, parallel=False) for count in (2, 3, 5)}
+of_a_softmax = pytest.mark.parametrize("case", SOFTMAXES, indirect=True)
 M, N = 40, 2
 
 
@@ -53,6 +58,17 @@ class Case(NamedTuple):
     def gram(self, weights):
         return self.A.T * (self.weight * weights) @ self.A
 
+    def sums(self, values):
+        return values * self.weight @ self.A
+
+    def scaled(self, size):
+        """With every class still possible."""
+        return (
+            size * self.scores
+            if size
+            else self.family.null_scores(np.ones(self.family.n_classes))[:, None] + 0 * self.scores
+        )
+
     def each_score(self):
         """For each score, the change that raises it by 1 in every row."""
         return np.eye(self.family.n_scores)[:, :, None]
@@ -62,6 +78,8 @@ class Case(NamedTuple):
 def case(request):
     family, rng = FAMILIES[request.param], np.random.default_rng(0)
     A, theta = with_ones(rng.normal(size=(M, N))), rng.normal(size=(family.n_scores, N + 1))
+    if isinstance(family, Ordinal):  # the gaps must be positive
+        theta[:-1] = np.abs(theta[:-1]) * [1, 0.05, 0.05] + [0.5, 0, 0]
     y = np.arange(M) % family.n_classes
     return Case(family, A, theta, y, rng.lognormal(size=M), rng.normal(size=(4, family.n_scores, M)))
 
@@ -79,12 +97,12 @@ def test_every_family_is_under_contract():
     modules = [import_module(f"{_maths.__name__}.{module.name}") for module in pkgutil.iter_modules(_maths.__path__)]
     found = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
     concrete = {kind for kind in found if issubclass(kind, Family) and not inspect.isabstract(kind)}
-    assert concrete == set(map(type, FAMILIES.values()))
+    assert concrete == {*map(type, FAMILIES.values()), Conditional}
 
 
 @pytest.mark.parametrize("size", [0, 1, 1e4])
 def test_probabilities_are_a_distribution_at_any_scores(case, size):
-    p = case.family.probabilities(size * case.scores)
+    p = case.family.probabilities(case.scaled(size))
     assert p.shape == (case.family.n_classes, M)
     assert p.min() >= 0
     assert_close(p.sum(axis=0), np.ones(M), 1e-15)
@@ -92,14 +110,15 @@ def test_probabilities_are_a_distribution_at_any_scores(case, size):
 
 @pytest.mark.parametrize("size", [0, 1, 30])
 def test_the_loss_is_minus_the_log_of_the_own_probability(case, size):
-    own = case.family.probabilities(size * case.scores)[case.y, np.arange(M)]
-    assert_close(case.losses(size * case.scores), -np.log(own)[None], 1e-13)
+    own = case.family.probabilities(case.scaled(size))[case.y, np.arange(M)]
+    assert_close(case.losses(case.scaled(size)), -np.log(own)[None], 1e-13)
 
 
 def test_terms_are_finite_where_exp_would_overflow(case):
     assert all(np.isfinite(term).all() for term in case.family.terms(1e4 * case.scores, case.y))
 
 
+@of_a_softmax
 def test_a_confident_row_keeps_the_digits_of_its_loss_and_residuals(case):
     """Here 1 − p rounds to 0, yet these rows decide whether the classes are separated."""
     family, scores = case.family, 60 * case.scores
@@ -115,7 +134,7 @@ def test_a_confident_row_keeps_the_digits_of_its_loss_and_residuals(case):
 
 @pytest.mark.parametrize("size", [0, 1], ids=["at zero", "elsewhere"])
 def test_residuals_are_the_derivative_of_the_loss(case, size):
-    scores = size * case.scores
+    scores = case.scaled(size)
     assert_close(case.residuals(scores), [derivative(case.losses, scores, unit)[0] for unit in case.each_score()])
 
 
@@ -133,7 +152,7 @@ def test_hessian_times_is_the_change_in_the_residuals(case):
 def test_the_hessian_is_the_derivative_of_the_gradient(case):
     units = np.eye(case.theta.size).reshape(-1, *case.theta.shape)
     expected = [derivative(case.gradient, case.theta, unit).ravel() for unit in units]
-    assert_close(case.family.hessian(case.gram, case.fitted), expected)
+    assert_close(case.family.hessian(case, case.fitted), expected)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -143,9 +162,10 @@ def test_the_intercept_hessian_is_the_derivative_of_the_summed_residuals(case, w
     assert_close(case.family.intercept_hessian(case.fitted, case.weight if weighted else None), expected)
 
 
+@of_a_softmax
 @pytest.mark.parametrize("size", [1, 30])
 def test_relative_changes_bound_those_of_every_probability(case, size):
-    family, scores = case.family, size * case.scores
+    family, scores = case.family, case.scaled(size)
     bounds = family.relative_changes(family.terms(scores, case.y)[2], case.changes)
     assert bounds.shape == case.changes.shape
     for bound, change in zip(bounds.max(axis=1), case.changes, strict=True):
@@ -154,11 +174,13 @@ def test_relative_changes_bound_those_of_every_probability(case, size):
         assert (bound <= 2 * actual + 1e-7).all(), "too loose to prove anything"
 
 
+@of_a_softmax
 def test_relative_changes_disregard_probabilities_of_zero(case):
     fitted = case.family.terms(1e8 * case.scores, case.y)[2]
     assert not case.family.relative_changes(fitted, case.changes).any()
 
 
+@of_a_softmax
 def test_margins_are_the_log_odds_against_each_rival(case):
     logs = np.log(case.family.probabilities(case.scores))
     leads, margins = logs[case.y, np.arange(M)] - logs, case.family.margins(case.scores, case.y)
@@ -187,20 +209,22 @@ def test_rewriting_theta_keeps_the_probabilities(case, method):
 
 
 def test_centred_is_the_shortest_theta_with_those_probabilities(case):
-    hessian = case.family.hessian(case.gram, case.fitted)
+    hessian = case.family.hessian(case, case.fitted)
     shortest = np.linalg.pinv(hessian, 1e-10) @ hessian @ case.theta.ravel()
     assert_close(case.family.centred(case.theta).ravel(), shortest)
 
 
+@of_a_softmax
 def test_against_first_gives_the_log_odds_against_the_first_class(case):
     logs, theta = np.log(case.family.probabilities(case.scores)), case.family.against_first(case.theta)
     assert_close(theta[-case.family.rank :] @ case.A.T, logs[1:] - logs[0], 1e-12)
 
 
 @pytest.mark.parametrize("ridge", [False, True])
+@of_a_softmax
 def test_the_subspace_has_each_direction_that_matters_once(case, ridge):
     family, size = case.family, case.family.rank * (N + 1)
-    hessian, masses = family.hessian(case.gram, case.fitted), family.intercept_hessian(case.fitted, None).diagonal()
+    hessian, masses = family.hessian(case, case.fitted), family.intercept_hessian(case.fitted, None).diagonal()
     subspace = family.subspace(np.ones(case.theta.shape, bool), (np.arange(N + 1) > 0) & ridge, masses)
     restricted = subspace.restrict(hessian)
     assert np.linalg.matrix_rank(hessian, 1e-9) == np.linalg.matrix_rank(restricted, 1e-9) == len(restricted) == size
@@ -213,7 +237,7 @@ def test_no_method_changes_its_arguments(case):
     family.terms(scores, case.y)
     family.variances(fitted)
     family.hessian_times(fitted, case.changes)
-    family.hessian(case.gram, fitted)
+    family.hessian(case, fitted)
     family.intercept_hessian(fitted, case.weight)
     family.relative_changes(fitted, case.changes)
     family.probabilities(scores)
@@ -250,3 +274,18 @@ def test_log_odds_are_of_each_class_against_the_rest(case):
     assert_close(log_odds, np.log(p / (1 - p)))
     for c, direction in enumerate(case.each_score()):
         assert_close(slopes[:, c], derivative(lambda at: family.log_odds(at)[0], scores, direction))
+
+
+def test_slopes_and_bends_are_the_derivatives_of_the_probabilities(case):
+    family, scores, change = case.family, case.scores, case.changes[0]
+    expected = [derivative(family.shown, scores, unit) for unit in case.each_score()]
+    assert_close(family.slopes(scores), np.stack(expected, axis=1))
+    assert_close(family.bends(scores, change), derivative(family.slopes, scores, change))
+
+
+@pytest.mark.parametrize("case", sorted(FAMILIES.keys() - SOFTMAXES.keys()), indirect=True)
+def test_proportional_odds_have_their_part_of_the_wider_hessian(case):
+    family = family_for(case.family.n_classes, ordinal=True)
+    movable = np.flatnonzero(family.movable(np.ones(N + 1, bool)))
+    own, wider = (each.hessian(case, case.fitted)[np.ix_(movable, movable)] for each in (family, case.family))
+    assert_close(own, wider, 1e-13)

@@ -12,9 +12,11 @@ from ._history import Monitor
 from ._inputs import frames
 from ._inputs.arrays import check_choice, check_count, is_lazy
 from ._inputs.features import with_bases, with_fills
+from ._inputs.groups import count_groups, with_differences
 from ._inputs.labels import class_totals
 from ._inputs.table import Data
-from ._model import Model
+from ._maths.conditional import group_counts
+from ._model import Model, whole_theta
 from ._objective import raw_objective
 from ._options import (
     DEFAULT_L1_RATIO,
@@ -151,22 +153,31 @@ def fit_cv(
 def _splits(folds: Any, data: Data, problem: Problem, seed: int | None) -> list[tuple[Indices, Indices]]:
     """As positions among the rows that were kept."""
     assert isinstance(problem.dataset, InMemory)
-    codes, kept = problem.dataset.rows.y, problem.dataset.rows.place.kept
-    n_rows = len(codes)
+    codes, kept = problem.dataset.rows.labels, problem.dataset.rows.place.kept
+    n_rows, groups = len(codes), problem.dataset.rows.y >> 1 if problem.dataset.rows.grouped else None
     if isinstance(folds, numbers.Number):
         count = check_count(folds, "folds", 2)
-        if count > n_rows:
-            raise ValueError(f"folds is {count}, but there are only {n_rows} rows")
-        # Dealing out the rows class by class gives every fold its share of each.
-        order = np.random.default_rng(seed).permutation(n_rows)
-        fold_of = np.empty(n_rows, np.intp)
-        fold_of[order[np.argsort(codes[order], kind="stable")]] = np.arange(n_rows) % count
+        sizes, kinds, unit = np.ones(n_rows, np.intp), codes, "rows"
+        if groups is not None:
+            _, events, others = group_counts(problem.dataset.rows.y)
+            sizes, kinds, unit = events + others, (events > 0) & (others > 0), "groups"
+        if count > len(sizes):
+            raise ValueError(f"folds is {count}, but there are only {len(sizes)} {unit}")
+        # Dealing out the rows class by class gives every fold its share of each, or of the groups that say anything.
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        fold_of = np.empty(len(sizes), np.intp)
+        fold_of[order[np.argsort(kinds[order], kind="stable")]] = np.arange(len(sizes)) % count
+        fold_of = np.repeat(fold_of, sizes)
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
     positions = np.arange(n_rows)
     if hasattr(folds, "split") and not isinstance(folds, str):
         X = data.X if kept is None else frames.take(data.X, kept)
         try:
-            folds = list(folds.split(X, codes if problem.proportions else problem.classes[codes]))
+            folds = list(
+                folds.split(
+                    X, codes if problem.proportions else problem.classes[codes], *[groups] * (groups is not None)
+                )
+            )
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"the splitter in folds failed: {error} If it needs groups, pass splitter.split(X, y, groups)."
@@ -183,6 +194,17 @@ def _splits(folds: Any, data: Data, problem: Problem, seed: int | None) -> list[
     splits = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
     if any(np.isin(test, train).any() for train, test in splits):
         raise ValueError("folds has a pair whose held-out rows are among its training rows")
+    if groups is not None:
+        splits = [(np.sort(train), np.sort(test)) for train, test in splits]
+        sizes = np.bincount(groups)
+        if not all(
+            np.isin(np.bincount(groups[rows], minlength=len(sizes)) / np.maximum(sizes, 1), (0, 1)).all()
+            for pair in splits
+            for rows in pair
+        ):
+            raise ValueError(
+                "folds splits a group of conditional_on: give a number of folds, or scikit-learn's GroupKFold"
+            )
     return splits
 
 
@@ -198,7 +220,14 @@ def _learned_from(problem: Problem, train: Indices) -> Problem:
     schema = schema if schema.fills is None else with_fills(schema, training, lenient=True)
     schema = with_bases(schema, training, Place())
     block = type(data.rows.X)(table.features.encoded(schema, "reference", table.place)).without_duplicates()
-    return replace(problem, schema=schema, dataset=InMemory(data.rows._replace(X=block), data.workers))
+    rows = data.rows._replace(X=block)
+    if rows.grouped:
+        given, dataset = (
+            InMemory(rows, data.workers),
+            InMemory(with_differences(rows, schema), data.workers, data.precision),
+        )
+        return replace(problem, schema=schema, dataset=dataset, given=given)
+    return replace(problem, schema=schema, dataset=InMemory(rows, data.workers))
 
 
 def _score_fold(
@@ -210,10 +239,10 @@ def _score_fold(
     rows = data.rows
     # Held-out rows get the weight 0, which spares a copy of X.
     weight = rows.weighted(np.bincount(train, minlength=data.n_rows).astype(np.float64))
-    totals = class_totals(rows.y, weight, len(problem.classes))
+    totals = class_totals(rows.labels, weight, len(problem.classes))
     present = totals > 0
     absent = problem.classes[~present].tolist()
-    if present.sum() < 2:
+    if present.sum() < 2 or (rows.grouped and not count_groups(rows._replace(weight=weight))[1]):
         return None, absent, {}
     if absent:
         test = test[present[rows.y[test]]]
@@ -223,7 +252,10 @@ def _score_fold(
         return None, absent, {}
     fold = replace(
         problem,
-        dataset=InMemory(rows._replace(weight=weight), data.workers),
+        dataset=InMemory(rows._replace(weight=weight), data.workers, data.precision),
+        given=InMemory(problem.given.rows._replace(weight=weight), data.workers)
+        if isinstance(problem.given, InMemory)
+        else None,
         classes=problem.classes[present],
         class_totals=totals[present],
     )
@@ -232,5 +264,5 @@ def _score_fold(
     held_out = replace(fold, dataset=InMemory(rows.take(test), data.workers))
     with held_out.working():
         objective = raw_objective(held_out)
-        losses = [objective.loss_at(np.atleast_2d(model.theta)) / test_weight for model in fitted.models]
+        losses = [objective.loss_at(whole_theta(model)) / test_weight for model in fitted.models]
     return losses, absent, concerns

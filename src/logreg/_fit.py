@@ -11,12 +11,25 @@ from ._inputs import frames
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
 from ._inputs.coding import coding_of, recoded
 from ._inputs.labels import with_event_last
+from ._inputs.limits import read_bounds
 from ._inputs.reading import Reading, check_no_new_columns
 from ._inputs.table import Data
+from ._maths.families import family_for
 from ._maths.penalty import PenaltySettings
-from ._model import Model, online_state_of, record_of, schema_of
+from ._model import Model, family_of, online_state_of, record_of, schema_of
+from ._objective import null_theta
 from ._optimizers.base import Optimizer
-from ._options import DEFAULT_OPTIMIZER, DEFAULTS, Options, opened_data, reading_for, showing_options, with_defaults
+from ._optimizers.batch import BatchGD
+from ._options import (
+    DEFAULT_OPTIMIZER,
+    DEFAULTS,
+    Options,
+    has_intercept,
+    opened_data,
+    reading_for,
+    showing_options,
+    with_defaults,
+)
 from ._problem import Problem, prepare
 from ._report import build_model, concerns_about, warn
 from ._task import Task
@@ -57,20 +70,33 @@ def fit(
         "penalty_factor": options["penalty_factor"] is not None,
         "standardize": standardize,
         "firth": firth,
+        "bounds": options["bounds"] is not None,
+        "ordinal": options["ordinal"] is not False and options["ordinal"],
+        "conditional_on": options["conditional_on"] is not None,
     }
     data, outline = opened_data(X, y, options)
-    intercept = options["intercept"]
+    intercept = has_intercept(options)
     _check_combination(optimizer, [name for name, value in used.items() if value], l2, data.X)
     reading = reading_for(
         options, outline, penalised=bool(l1 or l2), repeats=optimizer.repeats, online=optimizer.online
     )
     earlier = start if isinstance(start, Model) and record_of(start) and optimizer.online else None
     if earlier is not None:
+        if family_of(earlier) != family_for(len(earlier.classes)):
+            raise ValueError(
+                "online learning cannot continue an ordinal or conditional model: use the default optimizer"
+            )
         reading = _continuing(reading, earlier, data)
     elif start is not None and not isinstance(start, Model) and np.ndim(start):
         reading = reading._replace(start=as_theta(start, "start"))
     problem = prepare(data, reading, options["threads"])
-    penalty = PenaltySettings(l2, l1, reading.coding.factors(problem.schema), bool(standardize))
+    penalty = PenaltySettings(
+        l2,
+        l1,
+        reading.coding.factors(problem.schema),
+        bool(standardize),
+        read_bounds(options["bounds"], problem.schema),
+    )
     task = Task(problem, penalty, bool(intercept), estimate_for(firth), _read_start(start, problem, intercept))
     if not optimizer.online:
         problem.check_all_classes_present()
@@ -94,10 +120,12 @@ def _check_combination(optimizer: Any, used: list[str], l2: float, X: Any) -> No
         raise TypeError(f"optimizer must be Newton(), BatchGD(), SinglePassSGD() or DecayingSGD(), not {optimizer!r}")
     for name in used:
         if name not in optimizer.supports:
-            others = "the default optimizer, Newton()" + ("" if name == "firth" else ", or BatchGD()")
+            others = "the default optimizer, Newton()" + ", or BatchGD()" * (name in BatchGD.supports)
             raise ValueError(f"{type(optimizer).__name__} does not support {name}: use {others}")
     if "firth" in used and (l2 or "l1" in used):
         raise ValueError("firth=True is a penalty of its own: use it without l1 and l2, or use those without it")
+    if "firth" in used and (unfit := [name for name in used if name in ("bounds", "ordinal", "conditional_on")]):
+        raise ValueError(f"firth=True does not go with {unfit[0]}: for finite coefficients, use l2= instead")
     if optimizer.shuffles and is_lazy(X):
         raise ValueError(
             "DecayingSGD shuffles all rows, which cannot be done exactly on a Dask collection: "
@@ -140,15 +168,20 @@ def _start_in_this_coding(start: Any, problem: Problem, intercept: bool) -> Floa
 def _read_start(start: Any, problem: Problem, intercept: bool) -> Floats | None:
     if start is None:
         return None
+    family, null = problem.family, null_theta(problem, problem.ordinal and bool(problem.class_totals.all()))
+    shape = family.coefficients(null).shape
     if isinstance(start, Model) or np.ndim(start):
-        theta = _start_in_this_coding(start, problem, intercept)
+        theta = _start_in_this_coding(start, problem, intercept or problem.family.couples_rows)
     else:
-        theta = as_theta([start], "start") * np.ones(problem.shape)
-    if theta.shape != problem.shape:
+        theta = as_theta([start], "start") * np.ones(shape)
+    if theta.shape != shape:
         given = np.shape(start.theta if isinstance(start, Model) else start)
         classes, columns = len(problem.classes), problem.shape[1] - 1
         raise ValueError(f"start has shape {given}, which does not fit {classes} classes and {columns} columns")
     check_finite_theta(theta, "start")
+    # Cuts come from a model that has them, or else from the classes' shares.
+    cuts = start.cuts if isinstance(start, Model) and start.cuts is not None else family.cuts(null)
+    theta = family.from_parts(theta, cuts)
     theta[:, 0] *= intercept
     return theta
 

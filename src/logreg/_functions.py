@@ -11,7 +11,7 @@ from ._inputs.coding import Coding
 from ._inputs.reading import Reading
 from ._inputs.table import Data
 from ._maths import textbook
-from ._model import Model, as_fitted
+from ._model import Model, as_fitted, whole_theta
 from ._objective import raw_objective
 from ._problem import NotFiniteError, Problem, prepare
 from ._types import Floats
@@ -42,7 +42,16 @@ def sigmoid(z: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-def cost(theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None) -> float:
+def cost(
+    theta: Any,
+    X: Any,
+    y: Any = None,
+    l2: float = 0.0,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    conditional_on: Any = None,
+) -> float:
     """J(θ): the mean log-loss plus l2/(2m) times the squares of all coefficients but the intercept.
 
     `theta` may be a model, which reads the rows with its own levels and classes.
@@ -52,13 +61,13 @@ def cost(theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: A
     """
     model = theta if isinstance(theta, Model) else None
     rows, l2 = as_theta(model.theta if model else theta), check_number(l2, "l2")
-    if model is sample_weight is offset is None and _are_plain(rows, X, y):
+    if model is sample_weight is offset is conditional_on is None and _are_plain(rows, X, y):
         value = textbook.cost(rows[0], X, y, l2)
         if value < math.inf and _is_finite(rows, X):
             return value
-    problem = _checked(rows, model, l2, Data(X, y, sample_weight, offset))
+    problem = _checked(rows, model, l2, Data(X, y, sample_weight, offset, conditional_on=conditional_on))
     with problem.working():
-        loss = raw_objective(problem).loss_at(rows)
+        loss = raw_objective(problem).loss_at(whole_theta(model) if model else rows)
         if not loss < math.inf:
             raise NotFiniteError
     return (loss + l2 / 2 * float(np.vdot(rows[:, 1:], rows[:, 1:])) if l2 else loss) / problem.weight
@@ -66,7 +75,14 @@ def cost(theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: A
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: Any, X: Any, y: Any = None, l2: float = 0.0, *, sample_weight: Any = None, offset: Any = None
+    theta: Any,
+    X: Any,
+    y: Any = None,
+    l2: float = 0.0,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    conditional_on: Any = None,
 ) -> Floats:
     """∇J(θ), shaped as `theta`.
 
@@ -76,11 +92,13 @@ def gradient(
     model = theta if isinstance(theta, Model) else None
     rows, l2 = as_theta(model.theta if model else theta), check_number(l2, "l2")
     shape = np.shape(model.theta if model else theta)
-    if model is sample_weight is offset is None and _are_plain(rows, X, y) and _is_finite(rows, X):
+    if model is sample_weight is offset is conditional_on is None and _are_plain(rows, X, y) and _is_finite(rows, X):
         return textbook.gradient(rows[0], X, y, l2).reshape(shape)
-    problem = _checked(rows, model, l2, Data(X, y, sample_weight, offset))
+    problem = _checked(rows, model, l2, Data(X, y, sample_weight, offset, conditional_on=conditional_on))
     with problem.working():
-        slope = raw_objective(problem).evaluate_first(rows).gradient
+        slope = problem.family.coefficients(
+            raw_objective(problem).evaluate_first(whole_theta(model) if model else rows).gradient
+        )
     slope[:, 1:] += l2 * rows[:, 1:]
     return (slope / problem.weight).reshape(shape)
 

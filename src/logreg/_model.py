@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
@@ -15,6 +16,8 @@ from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_nu
 from ._inputs.reading import Reading
 from ._inputs.schema import Schema
 from ._inputs.table import Data
+from ._maths.families import family_for
+from ._maths.family import Family
 from ._record import FitRecord  # older pickles look for it in this module
 from ._status import Status
 from ._task import OnlineState
@@ -39,9 +42,13 @@ class Model:
     _record: FitRecord | None = None
     _separated: dict[str, int] = field(default_factory=dict)
     _online: OnlineState | None = None
+    cuts: Floats | None = None
+    """Of an ordinal model, K − 1 rising numbers: P(y ≤ classes[k]) = sigmoid(cuts[k] − x·θ)."""
 
     def __post_init__(self) -> None:
         self.theta.flags.writeable = self.classes.flags.writeable = False
+        if self.cuts is not None:
+            self.cuts.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that the arrays are read-only again.
@@ -89,21 +96,27 @@ class Model:
         return MappingProxyType(self._separated)
 
     def decision_function(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
-        """The log-odds of the event for each row; with more than two classes, m × K scores."""
-        return self._predict(X, offset, unseen, _prediction.write_scores, np.empty((0, *self.theta.shape[:-1])))
+        """The log-odds of the event for each row; with more than two classes, m × K scores. If ordinal, x·θ."""
+        data, like = data_to_predict(self, X, offset, unseen), np.empty((0, *self.theta.shape[:-1]))
+        return self._predict(data, unseen, np.atleast_2d(self.theta), _prediction.write_scores, like)
 
-    def predict_proba(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
-        """m × K probabilities, in the order of `classes`."""
-        return self._predict(X, offset, unseen, _prediction.write_probabilities, np.empty((0, len(self.classes))))
+    def predict_proba(self, X: Any, *, offset: Any = None, unseen: str = "error", conditional_on: Any = None) -> Any:
+        """m × K probabilities, in the order of `classes`. A conditional model's are as if each group had one event."""
+        data = data_to_predict(self, X, offset, unseen, self._groups(conditional_on))
+        finish = partial(_prediction.write_probabilities, self._family)
+        return self._predict(data, unseen, self._whole_theta, finish, np.empty((0, len(self.classes))))
 
-    def predict(self, X: Any, threshold: float = 0.5, *, offset: Any = None, unseen: str = "error") -> Any:
+    def predict(
+        self, X: Any, threshold: float = 0.5, *, offset: Any = None, unseen: str = "error", conditional_on: Any = None
+    ) -> Any:
         """The event where its probability exceeds `threshold`; with more classes, the likeliest."""
         if check_number(threshold, "threshold") > 1:
             raise ValueError(f"threshold is a probability, so it must be between 0 and 1, not {threshold}")
         if threshold != 0.5 and len(self.classes) > 2:
             raise ValueError(f"threshold is for two classes only, but the model has {len(self.classes)}")
-        finish = partial(_prediction.write_labels, self.classes, threshold)
-        return self._predict(X, offset, unseen, finish, self.classes)
+        data = data_to_predict(self, X, offset, unseen, self._groups(conditional_on))
+        finish = partial(_prediction.write_labels, self._family, self.classes, threshold)
+        return self._predict(data, unseen, self._whole_theta, finish, self.classes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `logreg.load`. A failed save leaves an existing file whole."""
@@ -115,12 +128,27 @@ class Model:
         return tuple(getattr(self, name) for name in self.__dataclass_fields__)
 
     @cached_property
-    def _rows_of_theta(self) -> Floats:
-        return np.atleast_2d(self.theta)
+    def _family(self) -> Family:
+        return family_for(len(self.classes), self.cuts is not None, bool(self._record and self._record.conditional))
 
-    def _predict(self, X: Any, offset: Any, unseen: str, finish: _prediction.Finish, like: Array) -> Any:
-        data = data_to_predict(self, X, offset, unseen)
-        predict = partial(_prediction.predict_rows, self._rows_of_theta, self._schema, unseen, finish, like)
+    @cached_property
+    def _whole_theta(self) -> Floats:
+        return self._family.from_parts(np.atleast_2d(self.theta), self.cuts)
+
+    def _groups(self, given: Any) -> Any:
+        if not self._family.couples_rows:
+            if given is not None:
+                raise ValueError("conditional_on= is for a model that was fitted with it")
+            return None
+        groups = ((self._record and self._record.named) or {}).get("conditional_on") if given is None else given
+        if groups is None:
+            raise ValueError("the model is conditional, so it needs each row's group: pass conditional_on=")
+        return groups
+
+    def _predict(self, data: Data, unseen: str, theta: Floats, finish: _prediction.Finish, like: Array) -> Any:
+        predict = partial(_prediction.predict_rows, theta, self._schema, unseen, finish, like)
+        if is_lazy(data.X) and data.conditional_on is not None:
+            raise ValueError("conditional_on= needs each group's rows in one place: compute the Dask collection first")
         if is_lazy(data.X):
             from ._inputs.lazy import predict_lazily
 
@@ -129,10 +157,13 @@ class Model:
 
     def __repr__(self) -> str:
         labels = self.classes.tolist()
-        if len(labels) == 2:
+        if self.theta.ndim == 1:
             terms = [f"{name}={value:.6g}" for name, value in zip(self.names[:9], self.theta, strict=False)]
             rest = f" and {len(self.theta) - 9:,} more" if len(self.theta) > 9 else ""
-            what = f"event {labels[1]!r} against {labels[0]!r}; {', '.join(terms)}{rest}"
+            what = f"event {labels[1]!r} against {labels[0]!r}" + " within groups" * self._family.couples_rows
+            if self.cuts is not None:
+                what = f"ordered classes {listed(map(repr, labels))}; cuts {listed(f'{cut:.6g}' for cut in self.cuts)}"
+            what += f"; {', '.join(terms)}{rest}"
         else:
             what = f"classes {listed(map(repr, labels))}; {listed(self.names)}"
         return f"Model({what}; cost {self.cost:.6g}; {self.status} after {self.n_iter:,} steps)"
@@ -161,7 +192,20 @@ def online_state_of(model: Model) -> OnlineState | None:
     return model._online
 
 
-def data_to_predict(model: Model, X: Any, offset: Any, unseen: str) -> Data:
+def family_of(model: Model) -> Family:
+    return model._family
+
+
+def whole_theta(model: Model) -> Floats:
+    """θ as its family has it: in rows, and with any cuts."""
+    return model._whole_theta
+
+
+def cut_names(classes: Array) -> list[str]:
+    return [f"cut {lower}|{higher}" for lower, higher in pairwise(classes.tolist())]
+
+
+def data_to_predict(model: Model, X: Any, offset: Any, unseen: str, groups: Any = None) -> Data:
     """Opened, and with the offset that the fit named."""
     if unseen != "error":
         check_choice(unseen, "unseen", "error", "reference")
@@ -169,9 +213,9 @@ def data_to_predict(model: Model, X: Any, offset: Any, unseen: str) -> Data:
         if not (record.named and "offset" in record.named):
             raise ValueError("the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)")
         offset = record.named["offset"]
-    if offset is not None and len(model.classes) > 2:
+    if offset is not None and not model._family.takes_offset:
         raise ValueError(f"offset is for two classes only, but the model has {len(model.classes)}")
-    return Data(X, offset=offset).opened()
+    return Data(X, offset=offset, conditional_on=groups).opened()
 
 
 def with_theta(model: Model, theta: Floats) -> Model:
@@ -182,6 +226,7 @@ def with_theta(model: Model, theta: Floats) -> Model:
 def as_fitted(model: Model, data: Data, caller: str) -> tuple[Data, Reading]:
     """The data, opened and with the columns that the fit named, and how to read them as the fit did."""
     record = model._record
+    data = data._replace(conditional_on=model._groups(data.conditional_on))
     if record is None:
         return data.opened(), Reading(theta=np.atleast_2d(model.theta))
     remembered = {role: name for role, name in (record.named or {}).items() if getattr(data, role) is None}
@@ -191,4 +236,6 @@ def as_fitted(model: Model, data: Data, caller: str) -> tuple[Data, Reading]:
     factors = record.class_factors
     class_weight = dict(zip(model.classes.tolist(), factors, strict=True)) if factors else None
     missing = "error" if record.n_dropped is None else "drop"
-    return data.opened(), Reading(model._schema, model.classes, class_weight=class_weight, missing=missing)
+    return data.opened(), Reading(
+        model._schema, model.classes, class_weight=class_weight, missing=missing, ordinal=model.cuts is not None
+    )

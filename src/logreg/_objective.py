@@ -51,6 +51,8 @@ class Objective:
     weight: float
     precision: float
     """The relative rounding error of the user's values."""
+    held: Mask | None = None
+    """Entries of θ that stay as they are, although their columns are free."""
 
     has_exact_hessian: ClassVar[bool] = True
     """Whether the Hessian that a probe collects is this objective's own."""
@@ -61,8 +63,24 @@ class Objective:
 
     @cached_property
     def movable(self) -> Mask:
-        """`free`, shaped as θ."""
-        return self.free[None].repeat(self.shape[0], axis=0)
+        """Shaped as θ."""
+        movable = self.family.movable(self.free)
+        return movable if self.held is None else movable & ~self.held
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.family.subspace(self.movable, self.no_ridge, np.ones(self.shape[0])).positions)
+
+    @cached_property
+    def _all_movable(self) -> bool:
+        return bool(self.movable.all())
+
+    @property
+    def origin(self) -> Floats:
+        """The θ with no coefficients at which all classes are equally likely."""
+        theta = np.zeros(self.shape)
+        theta[:, 0] = self.family.null_scores(np.ones(self.family.n_classes))
+        return theta
 
     @cached_property
     def no_ridge(self) -> Mask:
@@ -77,8 +95,8 @@ class Objective:
         raw = self.applied.raw_theta(theta)
         loss, gradient, collected = self.dataset.total(_evaluate, self.family, raw, probe, size=size, width=len(theta))
         gradient = self.applied.standard_gradient(gradient)
-        if len(self.pinned):
-            gradient[:, self.pinned] = 0.0
+        if not self._all_movable:
+            gradient[~self.movable] = 0.0
         return Point(theta, loss, gradient, collected)
 
     def loss_at(self, theta: Floats) -> float:
@@ -107,6 +125,7 @@ class Objective:
             applied=self.applied.restricted(positions),
             free=self.free[positions],
             means=self.means[positions],
+            held=None if self.held is None else self.held[:, positions],
         )
 
     def pinning(self, positions: Sequence[int]) -> "Objective":
@@ -179,6 +198,13 @@ def measure_columns(problem: Problem, sample: Dataset | None = None) -> Columns:
     return Columns(few, moments, bool(np.count_nonzero(square) == n_varying))
 
 
+def given_variances(problem: Problem, columns: Columns) -> Floats:
+    """Of the user's own columns, which a conditional fit has replaced by differences."""
+    return (
+        columns if problem.given is None else measure_columns(replace(problem, dataset=problem.given))
+    ).moments.variance
+
+
 def raw_objective(problem: Problem, intercept: bool = True) -> Objective:
     unscaled = Unscaled.of_width(problem.dataset.n_columns)
     free = np.ones(problem.shape[1], bool)
@@ -200,8 +226,8 @@ def standard_objective(problem: Problem, intercept: bool, centre: Floats, moment
     means[1:] *= gaps
     dataset = problem.dataset
     if isinstance(dataset, InMemory) and type(X := dataset.rows.X) is Dense:
-        _, y, weight, offset, *_ = dataset.rows
-        rows = Rows(X.standardised(scaling), y.astype(np.float64) if problem.shape[0] == 1 else y, weight, offset)
+        y = dataset.rows.y.astype(np.float64) if problem.shape[0] == 1 else dataset.rows.y
+        rows = dataset.rows._replace(X=X.standardised(scaling), y=y, inputs=None)
         dataset, applied = InMemory(rows, dataset.workers), Unscaled.of_width(len(centre))
     return Objective(dataset, problem.family, scaling, applied, free, means, problem.weight, problem.dataset.precision)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypedDict, TypeVar, cast
 
 from ._inputs import frames
-from ._inputs.arrays import is_lazy
+from ._inputs.arrays import check_choice, is_lazy
 from ._inputs.coding import Coding
 from ._inputs.reading import Reading
 from ._inputs.schema import Schema
@@ -20,6 +20,9 @@ class Options(TypedDict, total=False):
     """Of all three calls. docs/reference.md describes them."""
 
     penalty_factor: Any
+    bounds: Any
+    ordinal: bool
+    conditional_on: Any
     sample_weight: Any
     class_weight: Any
     offset: Any
@@ -33,6 +36,9 @@ class Options(TypedDict, total=False):
 
 DEFAULTS = Options(
     penalty_factor=None,
+    bounds=None,
+    ordinal=False,
+    conditional_on=None,
     sample_weight=None,
     class_weight=None,
     offset=None,
@@ -86,11 +92,32 @@ def showing_options(kind: type[Options], defaults: Mapping[str, object]) -> Call
     return decorate
 
 
+def _check_family(options: Options) -> None:
+    ordinal, conditional = options["ordinal"], options["conditional_on"] is not None
+    if ordinal is not False:
+        check_choice(ordinal, "ordinal", True, False)
+    if ordinal and conditional:
+        raise ValueError(
+            "conditional_on= is for two classes: split the ordered ones at a cut, or use ordinal=True alone"
+        )
+    if ordinal and options["event"] is not None:
+        raise ValueError("ordinal=True models the odds of a higher class, so there is no event: order them by classes=")
+    if conditional and options["class_weight"] is not None:
+        raise ValueError("with conditional_on= only whole groups have weights: use sample_weight, not class_weight")
+
+
+def has_intercept(options: Options) -> bool:
+    """Whether one is fitted. An ordinal model's cuts need it, and a conditional likelihood has no trace of it."""
+    return options["conditional_on"] is None and bool(options["intercept"] or options["ordinal"])
+
+
 def opened_data(X: Any, y: Any, options: Options) -> tuple[Data, Schema | None]:
     """And the outline of a formula, which may change `options`. Call this straight from the public function."""
+    _check_family(options)
+    data = Data(X, y, options["sample_weight"], options["offset"], conditional_on=options["conditional_on"])
     if not isinstance(X, str):
-        return Data(X, y, options["sample_weight"], options["offset"]).opened(), None
-    data = Data(y, None, options["sample_weight"], options["offset"]).opened()
+        return data.opened(), None
+    data = data._replace(X=y, y=None).opened()
     if not (frames.is_frame(data.X) or (is_lazy(data.X) and hasattr(data.X, "columns"))):
         raise TypeError(f'after a formula comes a data frame, as in fit("y ~ x", frame), not {type(y).__name__}')
     from ._inputs.formula.parse import parse
@@ -105,7 +132,8 @@ def opened_data(X: Any, y: Any, options: Options) -> tuple[Data, Schema | None]:
 
 
 def coding_for(options: Options, *, penalised: bool) -> Coding:
-    return Coding(bool(options["intercept"]), penalised, options["penalty_factor"])
+    has_reference = has_intercept(options) or options["conditional_on"] is not None
+    return Coding(has_reference, penalised, options["penalty_factor"])
 
 
 def reading_for(
@@ -120,4 +148,5 @@ def reading_for(
         online=online,
         repeats=repeats,
         outline=outline,
+        ordinal=bool(options["ordinal"]),
     )

@@ -9,10 +9,11 @@ import numpy as np
 from ._estimates import MAXIMUM_LIKELIHOOD
 from ._history import Monitor
 from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
+from ._inputs.limits import read_bounds
 from ._maths.penalty import PenaltySettings
 from ._model import Model
 from ._newton.solver import Solver
-from ._objective import measure_columns
+from ._objective import given_variances, measure_columns
 from ._optimizers.newton import Newton
 from ._options import (
     DEFAULT_L1_RATIO,
@@ -20,6 +21,7 @@ from ._options import (
     PATH_DEFAULTS,
     PathOptions,
     coding_for,
+    has_intercept,
     opened_data,
     reading_for,
     showing_options,
@@ -84,9 +86,10 @@ class PathSettings:
         problem.check_all_classes_present()
         factors = coding_for(self.options, penalised=True).factors(problem.schema)
         unit = PenaltySettings(1.0 - self.l1_ratio, float(self.l1_ratio), factors, bool(self.options["standardize"]))
+        unit = unit._replace(bounds=read_bounds(self.options["bounds"], problem.schema))
         if unit.absent or not problem.dataset.n_columns:
             raise ValueError("no column is penalised, so there is no path: use fit")
-        task = Task(problem, unit, bool(self.options["intercept"]), MAXIMUM_LIKELIHOOD)
+        task = Task(problem, unit, has_intercept(self.options), MAXIMUM_LIKELIHOOD)
         models: list[Model] = []
         concerns: Concerns = {}
         with problem.working():
@@ -124,9 +127,9 @@ class PathSettings:
         # Rare sparse columns are tiny, and should not stretch the range.
         smallest = np.median if problem.dataset.sparse else np.max
         if self.l1_ratio:
-            theta = solver.spared_fit.theta
+            theta = unit.feasible(solver.spared_fit.theta)
             gradient = solver.objective.evaluate_first(theta).gradient
-            largest = float((np.abs(gradient)[:, counted] / unit.l1[counted]).max()) / self.l1_ratio
+            largest = float((unit.steepest_falls(gradient)[counted] / unit.l1[counted]).max()) / self.l1_ratio
             largest = max(largest * (1 + 1e-9), 1e-12 * problem.weight / unit.l1[counted].min())
             wide = problem.dataset.n_rows < problem.dataset.n_columns
             ratio = (1e-2 if wide else 1e-4) * min(1.0, 10 * unit.l1[counted].min() / smallest(unit.l1[counted]))
@@ -142,7 +145,7 @@ def _uneven_spreads(problem: Problem, factors: Floats | None) -> Concerns:
     schema = problem.schema
     if problem.dataset.sparse and not schema.levels:  # such as word counts, whose units are all the same
         return {}
-    spreads = np.sqrt(measure_columns(problem).moments.variance)
+    spreads = np.sqrt(given_variances(problem, measure_columns(problem)))
     counted = (spreads > 0) if factors is None else (spreads > 0) & (factors > 0)
     for name in schema.terms_of_levels:
         counted[schema.spans[name].start - 1 : schema.spans[name].stop - 1] = False

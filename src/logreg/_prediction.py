@@ -8,11 +8,13 @@ from ._data.choice import block_of
 from ._data.dataset import InMemory
 from ._data.rows import Rows
 from ._data.threads import Workers
+from ._inputs.groups import group_codes
 from ._inputs.missing import bad_values_error, find_bad_values
 from ._inputs.schema import Schema
 from ._inputs.table import Data, read_table
 from ._maths.families import family_for
-from ._types import Array, Floats
+from ._maths.family import Family
+from ._types import Array, Floats, Indices
 
 Finish = Callable[[Floats, Array], None]
 # Prediction is one product, a small part of a fit's work.
@@ -24,23 +26,33 @@ def write_scores(scores: Floats, out: Floats) -> None:
     out[...] = scores[0] if len(scores) == 1 else scores.T
 
 
-def write_probabilities(scores: Floats, out: Floats) -> None:
+def write_probabilities(family: Family, scores: Floats, out: Floats) -> None:
     if len(scores) == 1 and len(out) >= _COMPILED_ROWS:
         from ._kernels.elementary import fill_both_probabilities
 
         fill_both_probabilities(scores[0], out.reshape(-1))
     else:
-        out[...] = family_for(out.shape[1]).probabilities(scores).T
+        out[...] = family.probabilities(scores).T
 
 
-def write_labels(classes: Array, threshold: float, scores: Floats, out: Array) -> None:
+def write_labels(family: Family, classes: Array, threshold: float, scores: Floats, out: Array) -> None:
     if len(scores) > 1:
-        choices = scores.argmax(axis=0)
-    elif threshold == 0.5:
-        choices = scores[0] > 0
+        choices = (scores if len(scores) == len(classes) else family.probabilities(scores)).argmax(axis=0)
     else:
-        choices = family_for(2).probabilities(scores)[1] > threshold
+        choices = scores[0] > 0 if threshold == 0.5 else family.probabilities(scores)[1] > threshold
     out[...] = classes.take(choices)
+
+
+def _log_odds_in_groups(scores: Floats, groups: Indices) -> Floats:
+    """Of the softmax within each group: a row's score less the log of the sum of its fellows' exponentials."""
+    highest = np.full(groups.max(initial=-1) + 1, -np.inf)
+    np.maximum.at(highest, groups, scores)
+    odds, leaders = np.exp(scores - highest[groups]), np.empty(len(highest), np.intp)
+    leaders[groups[scores == highest[groups]]] = np.flatnonzero(scores == highest[groups])
+    # The leader's rivals are summed apart, or they would be lost beside it.
+    leads = np.arange(len(scores)) == leaders[groups]
+    rivals = np.bincount(groups, odds * ~leads)[groups] + np.where(leads, 0.0, 1 - odds)
+    return scores - highest[groups] - np.log(rivals)
 
 
 def predict_rows(
@@ -50,9 +62,14 @@ def predict_rows(
     table = read_table(data, schema, partition=partition)
     matrix = table.features.encoded(schema, unseen, table.place)
     out = np.empty((matrix.shape[0], *like.shape[1:]), like.dtype)
-    block = block_of(matrix, repeats=_SHARE_OF_A_FIT).for_products(family_for(max(2, len(theta))))
+    block = block_of(matrix, repeats=_SHARE_OF_A_FIT).for_products(family_for(len(theta) + 1))
     rows = Rows(block, out, None, table.numbers("offset"))
-    if block.compiled:
+    if data.conditional_on is not None:
+        with np.errstate(all="ignore"):
+            scores = rows.scores(theta)
+            if not (failures := int(np.count_nonzero(~np.isfinite(scores)))):
+                finish(_log_odds_in_groups(scores[0], group_codes(table))[None], out)
+    elif block.compiled:
         with Workers() as workers:
             failures = InMemory(rows, workers).total(_predict, theta, finish, width=len(theta))
     else:

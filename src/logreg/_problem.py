@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _limits
+from ._data.dataset import InMemory
 from ._data.rows import Rows
 from ._data.threads import Workers
 from ._inputs.arrays import check_choice, check_count, is_lazy
+from ._inputs.groups import count_groups
 from ._inputs.missing import Found, bad_values_error, find_bad_values
 from ._inputs.reading import CheckedData, Reading, read_in_memory
 from ._inputs.table import Data
@@ -28,7 +30,7 @@ class NotFiniteError(ArithmeticError):
 @dataclass
 class Problem(CheckedData):
     def __post_init__(self) -> None:
-        self.family = family_for(len(self.classes))
+        self.family = family_for(len(self.classes), self.ordinal, self.given is not None)
         self.weight = float(np.add.reduce(self.class_totals))
         self.shape = (self.family.n_scores, self.dataset.n_columns + 1)
         if not 0 < self.weight < np.inf:
@@ -48,6 +50,11 @@ class Problem(CheckedData):
             absent = listed(map(repr, self.classes[self.class_totals == 0].tolist()))
             only = "has only one class: it " if np.count_nonzero(self.class_totals) == 1 else ""
             raise ValueError(f"y {only}has no rows (of positive weight) of class {absent}, so no optimum exists")
+        if isinstance(self.dataset, InMemory) and (rows := self.dataset.rows).grouped and not count_groups(rows)[1]:
+            raise ValueError(
+                "no group (of positive weight) has both an event and a non-event, so a conditional fit has nothing to "
+                "compare: check conditional_on=, or leave it out"
+            )
 
     @contextmanager
     def working(self) -> Iterator[None]:

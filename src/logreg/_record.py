@@ -20,6 +20,9 @@ class FitRecord(NamedTuple):
     open_entries: tuple[int, ...]
     """Positions in the flattened θ that separation leaves without a finite value."""
     named: dict[str, str] | None = None
-    """The columns that y, sample_weight and offset named, if any."""
+    """The columns that y, sample_weight, offset and conditional_on named, if any."""
     n_dropped: int | None = None
     """None unless incomplete rows were to be dropped."""
+    conditional: bool = False
+    at_bounds: tuple[int, ...] = ()
+    """Positions in the flattened θ that rest on a bound."""

@@ -6,12 +6,17 @@ from typing import TypeAlias
 import numpy as np
 
 from ._history import History, Monitor
-from ._model import Model
+from ._maths.families import family_for
+from ._model import Model, cut_names, family_of
 from ._problem import Problem
 from ._record import FitRecord
 from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
 from ._task import Outcome, Separation, Task
+from ._types import Floats
 from ._wording import listed
+
+# Beside its terms, a sum that is only their rounding.
+_ROUNDING = 1e-7
 
 Concerns: TypeAlias = dict[type[Warning], str]
 
@@ -22,13 +27,13 @@ def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
     history = monitor.history(outcome.theta, cost)
     family, spared = problem.family, np.append(True, settings.spared(problem.shape[1] - 1))
     # Where several θs give the same probabilities and the penalty does not choose, a convention does.
-    thetas = (
-        family.against_first(history.theta)
-        if settings.absent
-        else np.where(spared, family.centred(history.theta), history.theta)
-    )
-    thetas = thetas[:, 0] if family.n_scores == 1 else thetas
-    separation = outcome.separation
+    if settings.absent or settings.bounds:
+        thetas = np.where(spared, family.against_first(history.theta), history.theta)
+    else:
+        thetas = np.where(spared, family.centred(history.theta), history.theta)
+    cuts, thetas = family.cuts(thetas[-1]), family.coefficients(thetas)
+    separation, on_bound = outcome.separation, _on_bounds(task, outcome, thetas[-1])
+    thetas = thetas[:, 0] if thetas.shape[1] == 1 else thetas
     record = FitRecord(
         task.weight_seen + problem.weight,
         outcome.loss / problem.weight,
@@ -38,9 +43,11 @@ def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
         problem.has_offset,
         None if problem.class_factors is None else tuple(problem.class_factors.tolist()),
         tuple(outcome.redundant),
-        () if separation is None else tuple(np.flatnonzero(separation.prominence).tolist()),
+        () if separation is None else tuple(np.flatnonzero(family.coefficients(separation.prominence)).tolist()),
         problem.named or None,
         problem.n_dropped,
+        family.couples_rows,
+        on_bound,
     )
     return Model(
         thetas[-1].copy(),
@@ -53,22 +60,34 @@ def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
         record,
         {} if separation is None else _infinite_coefficients(problem, separation),
         outcome.online,
+        cuts,
     )
+
+
+def _on_bounds(task: Task, outcome: Outcome, theta: Floats) -> tuple[int, ...]:
+    if (bounds := task.penalty.bounds) is None:
+        return ()
+    reached = bounds.reached(theta)
+    reached[:, list(outcome.redundant)] = False
+    reached[0] &= len(theta) == 1 or not task.penalty.absent  # the first class is the reference
+    return tuple(np.flatnonzero(reached).tolist())
 
 
 def _infinite_coefficients(problem: Problem, separation: Separation) -> dict[str, int]:
     """The most prominent first, and intercepts last."""
     names, labels = problem.schema.names, problem.classes.tolist()
-    entries = sorted(
-        zip(*np.nonzero(separation.direction), strict=True),
-        key=lambda at: (not at[1], -separation.prominence[at]),
-    )
-    return {
-        names[j] if len(labels) == 2 else f"{names[j]} ({labels[c]} vs {labels[0]})": int(
-            np.sign(separation.direction[c, j])
-        )
+    direction, prominence = map(problem.family.coefficients, (separation.direction, separation.prominence))
+    entries = sorted(zip(*np.nonzero(direction), strict=True), key=lambda at: (not at[1], -prominence[at]))
+    infinite = {
+        names[j] if len(direction) == 1 else f"{names[j]} ({labels[c]} vs {labels[0]})": direction[c, j]
         for c, j in entries
     }
+    if (cuts := problem.family.cuts(separation.direction)) is not None:
+        moving = np.abs(cuts) > _ROUNDING * np.abs(separation.direction[:, 0]).max()
+        infinite |= {
+            name: cut for name, cut, moves in zip(cut_names(problem.classes), cuts, moving, strict=True) if moves
+        }
+    return {name: int(np.sign(value)) for name, value in infinite.items()}
 
 
 def concerns_about(task: Task, outcome: Outcome, model: Model, ones: list[int]) -> Concerns:
@@ -89,8 +108,9 @@ def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[W
         effect = "Each gets the coefficient 0, which changes no prediction. Drop them from X to silence this."
         if outcome.theta[:, list(outcome.redundant)].any():
             effect = "These steps share out their effect arbitrarily: drop them from X, or use the default optimizer."
+        constant = "constant" + " within every group" * task.problem.family.couples_rows
         sentences.append(
-            f"Redundant, being constant or a combination of earlier columns: "
+            f"Redundant, being {constant} or a combination of earlier columns: "
             f"{listed(schema.describe(j - 1) for j in outcome.redundant)}. {effect}"
         )
     if ones:
@@ -104,10 +124,13 @@ def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[W
 def _ending(outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
     if outcome.separation:
         infinite = listed(f"{name} -> {'+' if sign > 0 else '-'}inf" for name, sign in model.separated.items())
-        apart = listed(map(repr, model.classes[list(outcome.separation.classes)].tolist()))
-        some_apart = 0 < len(outcome.separation.classes) < len(model.classes)
+        classes = outcome.separation.classes if model.theta.ndim == 2 else ()
+        apart = listed(map(repr, model.classes[list(classes)].tolist()))
+        some_apart = 0 < len(classes) < len(model.classes)
         what = f"Class {apart} is separated from the others" if some_apart else "The classes are separated"
-        remedies = "l2= (such as l2=1)" + (" or, for two classes, firth=True" if apart else " or firth=True")
+        remedies = "l2= (such as l2=1)"
+        if family_of(model) == family_for(len(model.classes)):
+            remedies += " or, for two classes, firth=True" if apart else " or firth=True"
         return SeparationWarning, (
             f"{what}, so no finite optimum exists: {infinite}. The model still predicts, but those coefficients "
             f"have no meaningful size. For finite ones, use {remedies}."

@@ -37,6 +37,7 @@ class Contents(NamedTuple):
     record: FitRecord | None
     separated: dict[str, int]
     online: OnlineState | None
+    cuts: Floats | None
 
 
 def write(model: Contents, path: str | os.PathLike[str]) -> None:
@@ -52,6 +53,7 @@ def write(model: Contents, path: str | os.PathLike[str]) -> None:
         "fills": schema.fills,
         "formula": schema.formula and document_of(schema.formula, (record and record.named) or {}),
         "theta": model.theta,
+        "cuts": model.cuts,
         "cost": model.cost if math.isfinite(model.cost) else None,
         "status": model.status,
         "n_iter": model.n_iter,
@@ -114,14 +116,14 @@ def read(path: str | os.PathLike[str]) -> Contents:
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 every categorical column has a reference, there is no formula, no argument names a column, and no
-    row is dropped.
+    """In format 1 every categorical column has a reference, there is no formula, bound or further family, no
+    argument names a column, and no row is dropped.
 
     It does not say how many steps make a pass, so each counts as one.
     """
     fit = document["fit"]
-    fit = fit | {"named": None, "n_dropped": None} if type(fit) is dict else fit
-    return document | {"all_levels": [], "formula": None, "steps_per_pass": 1, "fit": fit}
+    fit = fit | {"named": None, "n_dropped": None, "conditional": False, "at_bounds": []} if type(fit) is dict else fit
+    return document | {"all_levels": [], "formula": None, "cuts": None, "steps_per_pass": 1, "fit": fit}
 
 
 def _require(condition: Any, field: str) -> None:
@@ -155,7 +157,12 @@ def _contents(document: dict[str, Any]) -> Contents:
     labels = _list_of(document["classes"], "classes", str, bool, int, float)
     kinds = ("str", "bool", *(np.dtype(code).name for code in "bhiqBHIQefd"))
     _require(document["class_type"] in kinds, "class_type")
-    _require(len(set(labels)) == len(labels) == max(2, shape[0]) <= _limits.CLASSES, "classes")
+    cuts = None if document["cuts"] is None else _numbers(document["cuts"], "cuts", (len(labels) - 1,))
+    _require(cuts is None or (theta.ndim == 1 and not theta[0] and len(cuts) and (np.diff(cuts) >= 0).all()), "cuts")
+    _require(
+        len(set(labels)) == len(labels) == (max(2, shape[0]) if cuts is None else len(cuts) + 1) <= _limits.CLASSES,
+        "classes",
+    )
     with np.errstate(all="ignore"):
         classes = np.array(labels, document["class_type"])
     _require(tuple(classes.tolist()) == labels, "classes")
@@ -173,9 +180,10 @@ def _contents(document: dict[str, Any]) -> Contents:
         n_iter,
         History(np.array([n_iter]), np.array([cost]), theta[None], steps_per_pass),
         _schema(document, shape[1] - 1),
-        None if document["fit"] is None else _record(document["fit"], shape, document["formula"]),
+        None if document["fit"] is None else _record(document["fit"], shape, len(labels), document["formula"]),
         separated,
         None if document["online"] is None else _online(document["online"], shape),
+        cuts,
     )
 
 
@@ -201,26 +209,42 @@ def _schema(document: dict[str, Any], n_columns: int) -> Schema:
     return schema
 
 
-def _record(fit: Any, shape: tuple[int, ...], formula: Any) -> FitRecord:
+def _record(fit: Any, shape: tuple[int, ...], n_classes: int, formula: Any) -> FitRecord:
     _require(type(fit) is dict, "fit")
-    flags = _list_of([fit[name] for name in ("penalised", "firth", "intercept", "offset")], "fit", bool)
-    redundant, open_entries = (_list_of(fit[name], name, int) for name in ("redundant", "open_entries"))
+    flags = _list_of([fit[name] for name in ("penalised", "firth", "intercept", "offset", "conditional")], "fit", bool)
+    redundant, open_entries, at_bounds = (
+        _list_of(fit[name], name, int) for name in ("redundant", "open_entries", "at_bounds")
+    )
     _require(all(0 < j < shape[1] for j in redundant), "redundant")
     _require(all(0 <= j < shape[0] * shape[1] for j in open_entries), "open_entries")
+    _require(all(0 <= j < shape[0] * shape[1] for j in at_bounds), "at_bounds")
+    _require(n_classes == 2 or not (fit["firth"] or fit["conditional"]), "fit")
     _require(shape[0] == 1 or not (fit["firth"] or fit["offset"]), "fit")
     factors = fit["class_factors"]
     if factors is not None:
-        factors = tuple(_numbers(factors, "class_factors", (max(2, shape[0]),), least=0.0).tolist())
+        factors = tuple(_numbers(factors, "class_factors", (n_classes,), least=0.0).tolist())
     weight, loss = _number(fit["weight"], "weight"), _number(fit["loss"], "loss")
     named, dropped = fit["named"], fit["n_dropped"]
     if named is not None:
-        _require(type(named) is dict and set(named) <= {"y", "sample_weight", "offset"}, "named")
+        _require(type(named) is dict and set(named) <= {"y", "sample_weight", "offset", "conditional_on"}, "named")
         _list_of(list(named.values()), "named", str)
         named = named if formula is None else roles_from(formula, named)
     _require(dropped is None or (type(dropped) is int and dropped >= 0), "n_dropped")
-    penalised, firth, intercept, offset = flags
+    penalised, firth, intercept, offset, conditional = flags
     return FitRecord(
-        weight, loss, penalised, firth, intercept, offset, factors, redundant, open_entries, named, dropped
+        weight,
+        loss,
+        penalised,
+        firth,
+        intercept,
+        offset,
+        factors,
+        redundant,
+        open_entries,
+        named,
+        dropped,
+        conditional,
+        at_bounds,
     )
 
 

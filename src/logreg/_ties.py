@@ -30,21 +30,24 @@ def with_least_norm(outcome: Outcome, task: Task, l1: Floats, free: Mask) -> Out
     """`l1` is the strength on each entry of a row of θ, in the user's units. Entries that aren't `free` are 0."""
     if task.penalty.l2 or not l1.any():  # a ridge leaves no ties
         return outcome
-    theta = outcome.theta.copy()
-    groups = _groups_that_sum_to_one(task.problem.schema, task.intercept, free)
+    family, whole = task.problem.family, outcome.theta.copy()
+    theta = whole[-len(family.coefficients(whole)) :]
+    intercept = task.intercept or family.couples_rows  # a constant that is added to a whole group changes nothing
+    groups = _groups_that_sum_to_one(task.problem.schema, intercept, free)
     if len(theta) > 1:
         used = np.flatnonzero(theta.any(axis=0) & (l1 > 0))
         theta[:, used] = _best_shift(theta[:, used], np.ones(len(theta)))[0]
-    if interactions := _trades_in_interactions(task.problem.schema, task.intercept, free):
+    if interactions := _trades_in_interactions(task.problem.schema, intercept, free):
         _shift_together(theta, l1, *interactions)
-    elif task.intercept and len(theta) == 1:
+    elif intercept and len(theta) == 1:
         for levels in groups[1:]:
             shifted, shift = _best_shift(theta[:, levels].T, l1[levels])
             theta[:, levels] = shifted.T
             theta[:, 0] += shift
     elif len(groups) > 1:
         _shift_together(theta, l1, np.concatenate(groups), _trades(tuple(map(len, groups))))
-    return replace(outcome, theta=theta, penalty=float((np.abs(theta) @ l1).sum()))
+    theta[:, 0] *= task.intercept
+    return replace(outcome, theta=whole, penalty=float((np.abs(theta) @ l1).sum()))
 
 
 def _groups_that_sum_to_one(schema: Schema, intercept: bool, free: Mask) -> list[Indices]:
@@ -88,7 +91,9 @@ def _trades_in_interactions(schema: Schema, intercept: bool, free: Mask) -> tupl
     relations = schema.relations
     if not intercept:
         relations = relations @ linalg.null_space(relations[:1])
-    positions = np.flatnonzero(free & (np.abs(relations) > _TIED).any(axis=1))  # an empty cell is free to be 0
+    positions = np.flatnonzero(
+        np.append(intercept, free[1:]) & (np.abs(relations) > _TIED).any(axis=1)
+    )  # an empty cell is free to be 0
     return (positions, sparse.csc_array(linalg.orth(relations[positions]))) if len(positions) else None
 
 

@@ -35,6 +35,7 @@ from ._optimizers.single_pass import SinglePassSGD
 from ._options import DEFAULT_OPTIMIZER
 from ._status import CollinearityWarning
 from ._types import Array, Floats
+from ._wording import choices
 
 # logreg finds NaN and infinity in its first pass, so scikit-learn need not scan for them.
 _CHECKS: dict[str, Any] = {"accept_sparse": True, "ensure_all_finite": False}
@@ -51,6 +52,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's `LogisticRegression`, always converged. The fitted `logreg.Model` is `model_`.
 
     `C` or `alpha`, `l1_ratio`, `penalty`, `fit_intercept`, `class_weight` and `warm_start` mean what they mean there.
+    `bounds` is as for `logreg.fit`, by a feature's name or position.
     The arguments from `solver` to `verbose` tune scikit-learn's solvers. They are accepted, so that existing code runs,
     and have no effect.
 
@@ -69,6 +71,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_weight: Any = None,
         warm_start: bool = False,
         optimizer: Optimizer | None = None,
+        bounds: Any = None,
         solver: str | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
@@ -87,6 +90,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.class_weight = class_weight
         self.warm_start = warm_start
         self.optimizer = optimizer
+        self.bounds = bounds
         self.solver = solver
         self.max_iter = max_iter
         self.tol = tol
@@ -118,6 +122,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._keep(model, X, y)
 
     def _can_learn_online(self) -> bool:
+        if self.bounds is not None:
+            raise AttributeError("partial_fit uses SGD, which keeps no bounds: set bounds=None")
         if self.penalty == "l1" or (self.penalty in ("elasticnet", _UNSET) and self.l1_ratio):
             raise AttributeError("partial_fit uses SGD, which has no L1 penalty: set l1_ratio=0")
         return True
@@ -179,7 +185,22 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             present = set(labels.tolist())
             if present <= class_weight.keys():
                 class_weight = {label: class_weight[label] for label in present}
-        return self._strengths() | {"class_weight": class_weight, "intercept": self.fit_intercept}
+        return self._strengths() | {
+            "class_weight": class_weight,
+            "intercept": self.fit_intercept,
+            "bounds": self._bounds(),
+        }
+
+    def _bounds(self) -> Any:
+        """logreg gets an array, and so knows the features as x1, x2, …."""
+        if not isinstance(self.bounds, Mapping):
+            return self.bounds
+        names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+        own = {f"x{at + 1}": f"x{at + 1}" for at in range(len(names))} | {at: f"x{at + 1}" for at in range(len(names))}
+        own |= {name: f"x{at + 1}" for at, name in enumerate(names)}
+        if strangers := [name for name in self.bounds if name not in own]:
+            raise ValueError(f"bounds names features that X lacks: {choices(strangers)}. It has {choices(names)}.")
+        return {own[name]: pair for name, pair in self.bounds.items()}
 
     def _checked(self, X: Any, y: Any, reset: bool) -> tuple[Any, Array]:
         if y is None:
@@ -193,7 +214,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, model: Model, X: Any, y: Array) -> Self:
         theta = np.array(model.theta, ndmin=2)
-        if len(theta) > 1 and not theta[0].any():
+        if len(theta) > 1 and not theta[0].any() and self.bounds is None:
             theta -= theta.mean(axis=0)  # scikit-learn has no reference class
         self.model_, self._exact = model, Model.from_theta(theta)
         self.classes_ = model.classes.astype(object) if y.dtype.kind == "O" else model.classes.copy()

@@ -68,7 +68,7 @@ class Block(ABC):
         """The summed loss, its gradient and, if `fitted`, what the loss needs for its curvature."""
         scores = self.scores(theta)
         if offset is not None:
-            scores += offset
+            scores[-1] += offset
         losses, residuals, state = family.terms(scores, y)
         if weight is not None:
             losses *= weight

@@ -94,13 +94,13 @@ class Dataset(ABC):
 class InMemory(Dataset):
     in_memory = True
 
-    def __init__(self, rows: Rows, workers: Workers) -> None:
+    def __init__(self, rows: Rows, workers: Workers, precision: float | None = None) -> None:
         self.rows = rows
         self.workers = workers
         self.n_rows, self.n_columns = rows.X.shape
         self.entries, self.sparse, self.compiled = rows.X.entries, rows.X.sparse, rows.X.compiled
         self.prices = rows.X.prices
-        self.precision = 2.0**-23 if rows.X.values.dtype == np.float32 else 2.0**-52
+        self.precision = precision or (2.0**-23 if rows.X.values.dtype == np.float32 else 2.0**-52)
         self._blocks: dict[int, list[Rows]] = {}
 
     @staticmethod
@@ -116,7 +116,7 @@ class InMemory(Dataset):
             None if vector[0] is None else np.concatenate(vector)
             for vector in zip(*(p[1:4] for p in parts), strict=True)
         ]
-        return InMemory(Rows(block_of(matrix), *vectors), workers)
+        return InMemory(Rows(block_of(matrix), *vectors)._replace(grouped=parts[0].grouped), workers)
 
     def reweighted(self, factors: Floats) -> "InMemory":
         return InMemory(self.rows._replace(weight=self.rows.weighted(factors)), self.workers)
@@ -160,7 +160,8 @@ class InMemory(Dataset):
             return self
         # Steps of the golden ratio fall in with no period that the rows may have.
         spots = np.arange(count) + np.arange(count) * _GOLDEN_RATIO % 1
-        return InMemory(self.rows.take(np.unique((spots * (self.n_rows / count)).astype(np.intp))), self.workers)
+        chosen = self.rows.with_fellows(np.unique((spots * (self.n_rows / count)).astype(np.intp)))
+        return InMemory(self.rows.take(chosen), self.workers)
 
     def select(self, columns: Indices) -> "InMemory":
         return InMemory(self.rows.select(columns), self.workers)

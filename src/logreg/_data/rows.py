@@ -1,12 +1,17 @@
 """A block of X together with its rows' labels, weights and offsets."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._maths.conditional import events_of, group_bounds
 from .._types import Array, Floats, Indices
 from .blocks import Block
+
+# A subset of grouped rows has at least about this many groups, if it was to have as many rows.
+_LEAST_GROUPS = 100
 
 
 class Place(NamedTuple):
@@ -14,7 +19,7 @@ class Place(NamedTuple):
 
     partition: int | None = None
     kept: Indices | None = None
-    """Their positions before incomplete rows were dropped."""
+    """Their positions before incomplete rows were dropped, or rows were sorted into groups."""
 
     def row(self, row: int) -> str:
         partition = "" if self.partition is None else f"partition {self.partition}, "
@@ -31,11 +36,28 @@ class Rows(NamedTuple):
     place: Place = Place()
     inputs: Any = None
     """Optionally, what X was encoded from. Its method `picked` gives some of its rows."""
+    grouped: bool = False
+    """Whether y holds groups too, as `_maths/conditional.py` has them. Slices and samples then keep those whole."""
+
+    @property
+    def labels(self) -> Array:
+        return events_of(self.y) if self.grouped else self.y
+
+    def with_fellows(self, rows: Indices) -> Indices:
+        """These rows, or if they are grouped, about as many in whole groups."""
+        if not self.grouped:
+            return rows
+        bounds = group_bounds(self.y)
+        stride = max(1, min(len(self.y) // (len(bounds) - 1), len(rows) // _LEAST_GROUPS))
+        chosen = np.bincount(np.searchsorted(bounds, rows[::stride], "right") - 1, minlength=len(bounds) - 1)
+        return np.flatnonzero(np.repeat(chosen, np.diff(bounds)))
 
     def _picked(self, X: Block, pick: Any, first: int, place: Place) -> "Rows":
         weight = None if self.weight is None else self.weight[pick]
         offset = None if self.offset is None else self.offset[pick]
-        return Rows(X, self.y[pick], weight, offset, first, place, self.inputs and self.inputs.picked(pick))
+        return Rows(
+            X, self.y[pick], weight, offset, first, place, self.inputs and self.inputs.picked(pick), self.grouped
+        )
 
     def slice(self, start: int, stop: int) -> "Rows":
         if stop - start == len(self.y):
@@ -43,8 +65,12 @@ class Rows(NamedTuple):
         return self._picked(self.X.slice(start, stop), slice(start, stop), self.first + start, self.place)
 
     def slices(self, length: int) -> Iterator["Rows"]:
-        for start in range(0, len(self.y), length):
-            yield self.slice(start, min(start + length, len(self.y)))
+        starts: Any = range(0, len(self.y), length)
+        if self.grouped and len(starts) > 1:
+            bounds = group_bounds(self.y)[:-1]
+            starts = np.unique(bounds[np.searchsorted(bounds, starts, "right") - 1]).tolist()
+        for start, stop in pairwise([*starts, len(self.y)]):
+            yield self.slice(start, stop)
 
     def take(self, rows: Indices) -> "Rows":
         return self._picked(self.X.take(rows), rows, 0, Place())
@@ -68,12 +94,16 @@ class Rows(NamedTuple):
     def scores(self, theta: Floats) -> Floats:
         scores = self.X.scores(theta)
         if self.offset is not None:
-            scores += self.offset
+            scores[-1] += self.offset
         return scores
 
     def sample(self, strides: Indices) -> tuple["Rows", Floats]:
         """Every strides[c]-th row of class c, and how many rows each stands for."""
         widest = strides.max()
+        if self.grouped:
+            sizes = np.diff(group_bounds(self.y))
+            rows = np.flatnonzero(np.repeat(np.arange(len(sizes)) % widest == 0, sizes))
+            return self.take(rows), np.full(len(rows), len(self.y) / len(rows))
         rows = np.arange(min(widest, len(self.y)) // 2, len(self.y), widest)
         if (strides == widest).all():
             return self.take(rows), np.full(len(rows), float(widest))

@@ -13,6 +13,8 @@ The lasso has no curvature to give, so there e must meet the KKT conditions to w
 optimal for penalty factors that are off by no more than that share. It is proved within the working set, and the other
 columns must meet the KKT conditions at θ itself.
 
+An entry that rests on a bound has its slope cancelled by a Lagrange multiplier, and then counts as any other.
+
 Few witnesses and few entries make the proof cheap, and many make it sharp.
 """
 
@@ -129,7 +131,7 @@ def count_violations(
     """How many columns violate the KKT conditions at 0. They are those that `positions` leaves out of a proof."""
     if positions is None or penalty.l1 is None:
         return 0
-    violating = (np.abs(point.gradient).max(axis=0) > penalty.l1 * (1 + min(kkt, _TIE))) & objective.free
+    violating = (penalty.steepest_falls(point.gradient) > penalty.l1 * (1 + min(kkt, _TIE))) & objective.free
     violating[positions] = False
     return int(np.count_nonzero(violating))
 
@@ -194,8 +196,7 @@ def _effects(
     rows: Rows, family: Family, theta: Floats, steps: Floats, product: bool, polish: bool, robust: Scaling | None
 ) -> tuple[Largest, Floats | None]:
     changes = rows.X.scores(steps.reshape(-1, theta.shape[1])).reshape(2, len(theta), -1)
-    # For each of the two steps, no probability changes by more than twice the largest change of a score.
-    if not product and (bound := 4 * np.abs(changes).max()) <= _FEASIBLE:
+    if not product and (bound := len(changes) * family.change_per_score * np.abs(changes).max()) <= _FEASIBLE:
         return Largest(bound), None
     scores = rows.scores(theta)
     fitted = family.terms(scores, rows.y)[2]

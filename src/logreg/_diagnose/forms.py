@@ -12,7 +12,7 @@ import numpy as np
 from .._data.blocks import Block
 from .._data.dataset import Dataset
 from .._data.rows import Rows
-from .._maths.family import Family, Gram
+from .._maths.family import Design, Family
 from .._objective import Objective
 from .._scaling import Scaling
 from .._types import Floats, Indices
@@ -24,9 +24,33 @@ _BATCH_NUMBERS = 2**20
 class RowMatrices(Protocol):
     """How to apply the matrices C. A `Family` is one."""
 
-    def hessian(self, gram: Gram, fitted: Floats) -> Floats: ...
+    def hessian(self, design: Design, fitted: Floats) -> Floats: ...
 
     def hessian_times(self, fitted: Floats, changes: Floats) -> Floats: ...
+
+
+class _Design(NamedTuple):
+    X: Block
+    scaling: Scaling
+    picked: Indices | None
+    weight: Floats | None
+
+    def _weighted(self, values: Floats) -> Floats:
+        return values if self.weight is None else values * self.weight
+
+    def gram(self, values: Floats) -> Floats:
+        return self.X.gram(self._weighted(values), self.scaling, self.picked)
+
+    def sums(self, values: Floats) -> Floats:
+        X = self.X if self.picked is None else self.X.take(self.picked)
+        return self.scaling.standard_gradient(X.weighted_sum(self._weighted(values)))
+
+    def by_products(self, times: Callable[[Floats], Floats]) -> Floats:
+        assert self.picked is None
+        axes = self.scaling.raw_theta(np.eye(self.X.shape[1] + 1))
+        parts = np.array_split(axes, 1 + min(len(axes) - 1, len(axes) * self.X.shape[0] // (4 * _BATCH_NUMBERS)))
+        matrix = np.vstack([self.sums(times(self.X.scores(part)[:, None])[:, 0]) for part in parts])
+        return (matrix + matrix.T) / 2
 
 
 class RowCurvature(NamedTuple):
@@ -37,10 +61,7 @@ class RowCurvature(NamedTuple):
     weight: Floats | None
 
     def matrix(self, X: Block, scaling: Scaling, picked: Indices | None = None) -> Floats:
-        def gram(values: Floats) -> Floats:
-            return X.gram(values if self.weight is None else values * self.weight, scaling, picked)
-
-        return self.kind.hessian(gram, self.fitted)
+        return self.kind.hessian(_Design(X, scaling, picked, self.weight), self.fitted)
 
     def times(self, changes: Floats) -> Floats:
         products = self.kind.hessian_times(self.fitted, changes)

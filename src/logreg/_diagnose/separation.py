@@ -4,6 +4,7 @@ A margin is a row's own score less a rival class's. The data are separated if so
 lowers none. By now every margin that can be raised is large, so the direction must leave the others as they are.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy.linalg import null_space
 
 from .._data.dataset import Largest
 from .._data.rows import Rows
+from .._maths.bounds import Bounds
 from .._maths.family import Family
 from .._objective import Objective
 from .._scaling import Scaling
@@ -20,11 +22,10 @@ from .._types import Floats, Indices, Mask
 from .collinearity import equalising_weights, robust_scaling
 from .factor import factorise
 from .forms import Form, RowCurvature
+from .pairs import as_pairs, count_pairs
 
 # A margin beyond this is *escaping*: its probability is within 0.1% of certain.
 _LARGE_MARGIN = 7.0
-# A score this far behind has no probability left.
-_OUT_OF_REACH = -1000.0
 # Beside the largest: an entry of a direction that is taken for 0, a fall of a margin that is, and rounding.
 _NEGLIGIBLE, _LEVEL, _ROUNDING = 1e-7, 1e-9, 1e-12
 # The linear programme needs the escaping margins in one place, which they are brought to up to this many numbers.
@@ -41,7 +42,7 @@ def _escaping(rows: Rows, family: Family, theta: Floats) -> Mask:
 
 def _overlap_curvature(family: Family, theta: Floats, robust: Scaling, rows: Rows) -> RowCurvature:
     """Of rows that are in full doubt but for their escaping margins. It is 0 just where no other margin moves."""
-    fitted = family.terms(np.where(_escaping(rows, family, theta), _OUT_OF_REACH, 0.0), rows.y)[2]
+    fitted = family.in_doubt(_escaping(rows, family, theta), rows.y)
     return RowCurvature(family, fitted, equalising_weights(rows, robust))
 
 
@@ -110,7 +111,23 @@ def _linear_programme(margins: Floats) -> tuple[Floats, Floats]:
     return result.x[:size] / scales, (null_space(fixed, _LEVEL).T if len(fixed) else np.eye(size)) / scales
 
 
-def find_separation(objective: Objective, theta: Floats) -> Separation | None:
+def find_separation(objective: Objective, theta: Floats, bounds: Bounds | None = None) -> Separation | None:
+    """An entry cannot run off towards a bound, so any that tries is held, and the rest are searched again."""
+    if objective.family.couples_rows:
+        if count_pairs(objective) * (objective.dataset.entries // objective.dataset.n_rows + 1) > _MOST_NUMBERS:
+            raise UndecidedError
+        objective = as_pairs(objective)
+    found = _separation(objective, theta)
+    while found and bounds:
+        blocked = np.isfinite(np.where(found.direction > 0, bounds.upper, bounds.lower)) & (found.direction != 0)
+        if not blocked.any():
+            break
+        objective = replace(objective, held=blocked | ~objective.movable)
+        found = _separation(objective, theta)
+    return found
+
+
+def _separation(objective: Objective, theta: Floats) -> Separation | None:
     data, family, applied, k = objective.dataset, objective.family, objective.applied, len(theta)
     raw, robust = applied.raw_theta(theta), robust_scaling(objective)
     spanning, pivots = _level_directions(objective, raw, robust)

@@ -24,7 +24,7 @@ _PRINTED_ROWS = 60
 def _entry(fitted: Fitted, key: Any) -> tuple[int | None, int]:
     """The class, or None for each in turn, and the position in a row of θ."""
     labels, names = fitted.problem.classes.tolist(), fitted.schema.names
-    label, name = key if isinstance(key, tuple) and len(key) == 2 and len(fitted.theta) > 1 else (None, key)
+    label, name = key if isinstance(key, tuple) and len(key) == 2 and len(fitted.reasons) > 1 else (None, key)
     if name not in names:
         raise ValueError(f"{name!r} is none of the model's coefficients, which are {choices(names)}")
     if label is not None and label not in labels:
@@ -36,10 +36,10 @@ def _weights(fitted: Fitted, combination: Any) -> Floats:
     """A stack of θ-shaped arrays: one for each score, or only one if the keys name their classes."""
     if not isinstance(combination, Mapping) or not combination:
         raise TypeError(f'a contrast is a dict from coefficient to weight, such as {{"{fitted.schema.names[-1]}": 1}}')
-    entries, k = [_entry(fitted, key) for key in combination], len(fitted.theta)
+    entries, k = [_entry(fitted, key) for key in combination], len(fitted.reasons)
     if len({label is None for label, _ in entries}) > 1:
         raise ValueError("a contrast's keys must all be names, or all (class, name) pairs")
-    weights = np.zeros((k if entries[0][0] is None else 1, *fitted.theta.shape))
+    weights = np.zeros((k if entries[0][0] is None else 1, *fitted.reasons.shape))
     for (label, position), (key, weight) in zip(entries, combination.items(), strict=True):
         if not (is_number(weight) and math.isfinite(weight)):
             raise ValueError(f"the weight of {key!r} must be a finite number, not {weight!r}")
@@ -68,10 +68,11 @@ def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
     weights, likelihood = np.stack(stacks, axis=1), fitted.likelihood
     remarks = np.full(weights.shape[:2], "", object)
     endless = fitted.is_endless(
-        np.tensordot(fitted.endless_root, weights, ([1, 2], [2, 3])) / _score_change(fitted, weights)
+        np.tensordot(likelihood.to_user(likelihood.root), weights, ([1, 2], [2, 3])) / _score_change(fitted, weights)
     )
     remarks[((weights != 0) & (fitted.reasons == "separated")).any(axis=(2, 3)) & endless] = "separated"
     remarks[((weights != 0) & fitted.redundant).any(axis=(2, 3))] = "redundant"
+    remarks[((weights != 0) & (fitted.reasons == "at bound")).any(axis=(2, 3))] = "at bound"
     estimate = np.tensordot(weights, likelihood.to_user(likelihood.theta), 2)
     se = fitted.covariance.errors(np.tensordot(likelihood.to_user(fitted.covariance.root), weights, ([1, 2], [2, 3])))
     estimate, se = np.where(remarks == "", estimate, np.nan), np.where((remarks == "") & (se > 0), se, np.nan)
@@ -80,7 +81,7 @@ def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
         fitted.by_class(estimate),
         fitted.by_class(se),
         tuple(map(_spelled, listed)),
-        fitted.problem.classes,
+        fitted.problem.classes[: 0 if fitted.problem.ordinal else None],  # ordered classes share their coefficients
         fitted.errors.df,
         Wording(heading, fitted.by_class(remarks), skip=int(len(weights) > 1)),
     )
@@ -100,8 +101,8 @@ def predictions(fitted: Fitted, data: Data, unseen: str) -> EstimateTable:
     if found:
         raise bad_values_error(counts, found, fitted.schema)
     rows = Rows(block_of(matrix, repeats=0), np.empty(n_rows), None, table.numbers("offset"))
-    root = likelihood.to_user(fitted.covariance.root)
-    log_odds, se = np.empty((2, len(fitted.theta), n_rows))
+    root = likelihood.to_raw(fitted.covariance.root)
+    log_odds, se = np.empty((2, fitted.problem.family.n_shown, n_rows))
     remarks = np.full(se.shape, "", object)
     for part in rows.slices(max(1, _BATCH_NUMBERS // (len(root) * len(fitted.theta) + 1))):
         at = slice(part.first, part.first + len(part.y))

@@ -10,7 +10,7 @@ from scipy import sparse
 from .._data.dataset import InMemory
 from .._data.rows import Rows
 from .._diagnose.forms import Form, RowCurvature
-from .._maths.family import Family, Gram
+from .._maths.family import Design, Family
 from .._types import Floats, Indices
 from .leverage import Leverage
 from .likelihood import Likelihood
@@ -24,8 +24,8 @@ _ROUNDING, _NEGATIVE = 1e-14, 1e-9
 class _OuterProducts:
     """The matrices r·rᵀ, for each row's residuals r."""
 
-    def hessian(self, gram: Gram, fitted: Floats) -> Floats:
-        k, blocks = len(fitted), {}
+    def hessian(self, design: Design, fitted: Floats) -> Floats:
+        k, blocks, gram = len(fitted), {}, design.gram
         for a in range(k):
             blocks[a, a] = gram(fitted[a] ** 2)
             for b in range(a):  # a Gram matrix takes no negative weights
@@ -83,11 +83,11 @@ def _cluster_gradients(likelihood: Likelihood, codes: Indices) -> Iterator[tuple
         yield slice(first, last + 1), likelihood.factor.contract(objective.applied.standard_gradient(sums))
 
 
-def cluster_meat(likelihood: Likelihood, codes: Indices) -> Floats:
-    """Σ g·gᵀ over the clusters' gradients."""
+def cluster_meat(likelihood: Likelihood, codes: Indices, factors: Floats | None = None) -> Floats:
+    """Σ g·gᵀ over the clusters' gradients, each times its factor."""
     meat = np.zeros(likelihood.factor.lower.shape)
-    for _, gradients in _cluster_gradients(likelihood, codes):
-        meat += gradients.T @ gradients
+    for clusters, gradients in _cluster_gradients(likelihood, codes):
+        meat += gradients.T @ (gradients if factors is None else gradients * factors[clusters, None])
     return meat
 
 

@@ -103,12 +103,12 @@ def quantile_groups(values: Floats, weight: Floats, count: int) -> Indices:
     return np.searchsorted(np.unique(cuts), values)
 
 
-def hosmer_lemeshow(observed: Floats, p: Floats, weight: Floats) -> GoodnessOfFit:
-    """With more than two classes, Fagerland, Hosmer and Bofin's form."""
+def hosmer_lemeshow(observed: Floats, p: Floats, weight: Floats, rank: int) -> GoodnessOfFit:
+    """With more than two classes, Fagerland and Hosmer's forms. `rank` is the number of coefficients a column has."""
     groups = quantile_groups(p[1:].sum(axis=0), weight, _GROUPS)
     counts, expected = (np.array([np.bincount(groups, weight * row) for row in each]) for each in (observed, p))
-    df = (int(np.count_nonzero(expected.sum(axis=0))) - 2) * (len(p) - 1)
-    if df < 1:
+    df = (int(np.count_nonzero(expected.sum(axis=0))) - 1) * (len(p) - 1) - rank
+    if df < len(p) - 1:
         return GoodnessOfFit(math.nan, 0, math.nan)
     statistic = float((np.square(counts - expected)[expected > 0] / expected[expected > 0]).sum())
     return GoodnessOfFit(statistic, df, float(special.chdtrc(df, statistic)))
@@ -117,7 +117,7 @@ def hosmer_lemeshow(observed: Floats, p: Floats, weight: Floats) -> GoodnessOfFi
 def _inflation_factors(fitted: Fitted) -> dict[str, float]:
     """det(V_t)·det(V_rest)/det(V) for the likelihood's covariance V without the intercept, as in R's car."""
     likelihood, rank = fitted.likelihood, fitted.problem.family.rank
-    used = likelihood.plain.free & ~fitted.separated
+    used = likelihood.plain.free & ~fitted.separated & ~fitted.at_bounds
     used[[0, likelihood.constant or 0]] = False
     root = fitted.problem.family.against_first(likelihood.root)[:, -rank:][..., used].reshape(len(likelihood.root), -1)
     upper = upper_factor(root / np.linalg.norm(root, axis=0)) if root.size else np.empty((0, 0))
@@ -154,5 +154,5 @@ def diagnostics(fitted: Fitted, meaning: Meaning) -> Diagnostics:
         _inflation_factors(fitted),
         math.nan if sampled else float(np.abs(deviances).sum()),
         float(np.abs(chi_squares).sum() / df) if df > 0 and not sampled else math.nan,
-        hosmer_lemeshow(observed, p, weight) if binomial else GoodnessOfFit(math.nan, 0, math.nan),
+        hosmer_lemeshow(observed, p, weight, problem.family.rank) if binomial else GoodnessOfFit(math.nan, 0, math.nan),
     )

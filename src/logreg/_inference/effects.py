@@ -11,7 +11,7 @@ from .._maths.family import Family
 from .._types import Floats
 from .estimates import EstimateTable, Wording
 from .fitted import ALIASING_ROUNDING, Fitted
-from .settings import Means, means_alone, means_at, own_columns, slopes_of
+from .settings import Means, means_alone, means_at, own_columns
 from .variables import Values, Variable, values_of, variables_of
 
 # A central difference's step, as a share of the value or of the variable's spread, whichever is less, and at least.
@@ -35,33 +35,28 @@ class _Effect(NamedTuple):
     remark: str
     """Its kind, or why it has no estimate."""
     estimate: Any = np.nan
-    """One for each score, as is `se`."""
+    """One for each class that is shown, as is `se`."""
     se: Any = np.nan
 
 
 def _slope_sums(rows: Rows, family: Family, theta: Floats) -> tuple[Floats, Floats]:
-    """Over rows, ∂p_a/∂z_b, and x times its derivative in z_c; a, b and c range over the k scores."""
-    k = len(theta)
-    p = family.probabilities(rows.scores(theta))[-k:]
-    identity = np.eye(k)[:, :, None]
-    first, second = np.empty((k, k)), np.empty((k, k, k, theta.shape[1]))
-    for b in range(k):
-        slopes = p * (identity[b] - p[b])
-        first[:, b] = rows.weighted(slopes).sum(axis=1)
-        for a in range(k):
-            second[a, b] = rows.X.weighted_sum(rows.weighted(slopes[a] * (identity[a] - p) - p[a] * slopes))
-    return first, second
+    """Over rows, ∂p_a/∂z_b, and x times its derivative in z_c; b and c range over the k scores."""
+    k, scores = len(theta), rows.scores(theta)
+    bends = (family.bends(scores, np.broadcast_to(unit[:, None], scores.shape)) for unit in np.eye(k))
+    second = [rows.X.weighted_sum(rows.weighted(bend).reshape(-1, len(rows.y))) for bend in bends]
+    by_score = np.reshape(second, (k, family.n_shown, *theta.shape))
+    return rows.weighted(family.slopes(scores)).sum(axis=2), by_score.swapaxes(0, 1)
 
 
 def _column_derivatives(fitted: Fitted) -> tuple[Floats, Floats]:
-    """The mean derivative of each probability in each column, shaped as θ, and its standard error. One pass."""
+    """The mean derivative of each probability in each column, and its standard error. One pass."""
     likelihood, root, weight = fitted.likelihood, fitted.covariance.root, fitted.problem.weight
     objective, theta = likelihood.plain, likelihood.theta
     k, raw = len(theta), objective.applied.raw_theta(theta)
     first, second = objective.dataset.total(_slope_sums, objective.family, raw, size=k * k * theta.size, width=k)
-    second, coef = objective.applied.standard_gradient(second), likelihood.to_user(theta)
+    second, coef = objective.applied.standard_gradient(second), likelihood.to_raw(theta)
     through_probabilities = np.tensordot(root, second, ([1, 2], [2, 3])) @ coef
-    deviations = (first @ likelihood.to_user(root) + through_probabilities) / weight
+    deviations = (first @ likelihood.to_raw(root) + through_probabilities) / weight
     return first @ coef / weight, fitted.covariance.errors(deviations)
 
 
@@ -73,15 +68,14 @@ def _chained_sums(
     step = np.maximum(_STEP * np.minimum(np.abs(x), spread), _LEAST_STEP * spread)
     above, below = (own_columns(rows, schema, variable, x + side * step) for side in (1, -1))
     rises, widths = type(above)(above.values - below.values), (x + step) - (x - step)
-    p = family.probabilities(rows.scores(theta))[-k:]
-    slopes = slopes_of(p)
-    effects = np.einsum("abm,bm->am", slopes, rises.scores(np.column_stack([np.zeros(k), theta[:, own]])) / widths)
-    through_p = effects[:, None] * (np.eye(k)[:, :, None] - p) - p[:, None] * effects
-    gradient = rows.X.weighted_sum(rows.weighted(through_p).reshape(k * k, -1))
-    gradient[:, own] += rises.weighted_sum(rows.weighted(slopes / widths).reshape(k * k, -1))[:, 1:]
+    scores, changes = rows.scores(theta), rises.scores(np.column_stack([np.zeros(k), theta[:, own]])) / widths
+    slopes = family.slopes(scores)
+    effects = np.einsum("abm,bm->am", slopes, changes)
+    gradient = rows.X.weighted_sum(rows.weighted(family.bends(scores, changes)).reshape(-1, len(x)))
+    gradient[:, own] += rises.weighted_sum(rows.weighted(slopes / widths).reshape(-1, len(x)))[:, 1:]
     moves = abs(rises.values).max(axis=0)
     moves = np.ravel(moves.toarray() if rises.sparse else moves) * inverse
-    return rows.weighted(effects).sum(axis=1), gradient.reshape(k, k, -1), moves, Largest(moves.max())
+    return rows.weighted(effects).sum(axis=1), gradient.reshape(len(effects), k, -1), moves, Largest(moves.max())
 
 
 def _chained_derivative(fitted: Fitted, variable: Variable, values: Values) -> _Effect:
@@ -130,6 +124,8 @@ def _obstacle(fitted: Fitted, variable: Variable, discrete: bool) -> str:
     own = variable.positions
     if len(own) and fitted.redundant[own].all():
         return "redundant"
+    if fitted.at_bounds[own].any():
+        return "at bound"
     if not discrete and (fitted.separated[own].any() or fitted.redundant[own].any()):
         return "separated" if fitted.separated[own].any() else "redundant"
     if (
@@ -192,7 +188,7 @@ def _effects(fitted: Fitted) -> list[_Effect]:
 
 def marginal_effects(fitted: Fitted) -> MarginalEffects:
     effects = _effects(fitted)
-    numbers = np.empty((2, len(fitted.theta), len(effects)))
+    numbers = np.empty((2, fitted.problem.family.n_shown, len(effects)))
     for at, effect in enumerate(effects):
         numbers[0, :, at], numbers[1, :, at] = effect.estimate, effect.se
     remarks = np.array([effect.remark for effect in effects], object)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.dataset import InMemory
 from .._inputs.columns import Coded, as_groups
+from .._maths.conditional import group_bounds
 from .._problem import Problem
 from .._types import Floats, Indices
 from .._wording import listed
@@ -49,6 +50,12 @@ class Design(NamedTuple):
 def errors_for(likelihood: Likelihood, census: Census, meaning: Meaning, design: Design, cov: str) -> Errors:
     counts, grouped = meaning is Meaning.COUNTS, design.cluster is not None or design.strata is not None
     n_observations = likelihood.problem.weight if counts else census.rows
+    if likelihood.problem.family.couples_rows:
+        units = _units_of_groups(likelihood.problem, design, cov)
+        if meaning is Meaning.SAMPLING and design.cluster is None:
+            return _survey_errors(likelihood, design._replace(cluster=units))
+        if cov != "model" and design.cluster is None:
+            return _group_errors(likelihood, units, counts, cov)
     if meaning is Meaning.SAMPLING and grouped and design.second_cluster is None:
         return _survey_errors(likelihood, design)
     if design.cluster is not None:
@@ -84,6 +91,33 @@ def _used_rows(problem: Problem, codes: Indices) -> tuple[Indices, Indices]:
     rows = problem.dataset.rows
     codes = codes if rows.place.kept is None else codes[rows.place.kept]
     return codes, np.flatnonzero(np.bincount(codes, rows.weight))
+
+
+def _units_of_groups(problem: Problem, design: Design, cov: str) -> Coded:
+    """A conditional fit's groups as clusters. They are its observations, so no other clusters may split them."""
+    assert isinstance(problem.dataset, InMemory)
+    if cov == "HC3":
+        raise ValueError('HC3 leaves out single rows, which a conditional likelihood cannot: use cov="HC1"')
+    sizes, kept = np.diff(group_bounds(problem.dataset.rows.y)), problem.dataset.rows.place.kept
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    for role, coded in zip(("cluster", "strata", "cluster"), design, strict=True):
+        if coded is not None and np.diff(_used_rows(problem, coded.codes)[0])[np.diff(groups) == 0].any():
+            raise ValueError(f"{role} varies within a group of conditional_on, but it must hold whole groups")
+    codes = np.full(len(groups) + (problem.n_dropped or 0), -1)
+    codes[slice(None) if kept is None else kept] = groups
+    return Coded(list(range(len(sizes))), codes)
+
+
+def _group_errors(likelihood: Likelihood, units: Coded, counts: bool, cov: str) -> Errors:
+    assert isinstance(likelihood.problem.dataset, InMemory)
+    rows, codes = likelihood.problem.dataset.rows, _used_rows(likelihood.problem, units.codes)[0]
+    weight = rows.weighted(np.ones(len(codes)))[group_bounds(rows.y)[:-1]]
+    copies = weight if counts else 1.0 * (weight > 0)
+    meat, count = cluster_meat(likelihood, codes, 1 / np.where(copies > 0, copies, 1.0)), float(copies.sum())
+    if count <= likelihood.n_parameters:
+        raise ValueError("sandwich errors need more groups than coefficients")
+    factor = count / (count - likelihood.n_parameters) if cov == "HC1" else 1.0
+    return Errors(f"robust ({'HC1' if cov == 'HC1' else 'HC0'} sandwich over the groups)", meat * factor)
 
 
 def _one_way_meat(likelihood: Likelihood, codes: Indices) -> tuple[Floats, int]:

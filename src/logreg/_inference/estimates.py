@@ -10,6 +10,7 @@ from .._types import Array, Floats
 from .table import Estimates, Table
 
 REASONS = {
+    "at bound": "a coefficient that it needs rests on its bound, and so has no standard error.",
     "separated": "the classes are separated, so the data give this no finite log-odds. Use l2= or firth=True.",
     "not estimable": "it needs a combination of values, such as an empty cell, about which the rows say nothing.",
     "redundant": "it rests on a column that is constant or a combination of earlier ones. The other figures are those "

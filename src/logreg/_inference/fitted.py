@@ -9,6 +9,7 @@ from .._data.rows import Rows
 from .._diagnose.factor import Factor, factorise
 from .._diagnose.forms import Form, RowCurvature
 from .._maths.binary import BINARY
+from .._maths.family import Family
 from .._maths.subspace import Subspace
 from .._types import Array, Floats, Mask
 from .covariance import Covariance
@@ -26,6 +27,14 @@ def _unit_curvature(rows: Rows) -> RowCurvature:
     return RowCurvature(BINARY, np.ones((1, len(rows.y))), rows.weight)
 
 
+def check_has_probabilities(family: Family, purpose: str) -> None:
+    if family.couples_rows:
+        raise ValueError(
+            f"{purpose} need each row's own probability, and a conditional model has none, as it does not estimate its "
+            "groups' intercepts. Use its odds ratios and contrasts, or predict_proba for the choice within a group."
+        )
+
+
 @dataclass
 class Fitted:
     """Use it within `problem.working()`."""
@@ -34,14 +43,20 @@ class Fitted:
     covariance: Covariance
     errors: Errors
     reasons: Array
-    """For each entry of θ, in rows, why it has no estimate: "separated", "redundant", "no intercept" or ""."""
+    """For each entry of the model's θ, why it has no estimate: "separated", "redundant", "at bound", and so on."""
 
     def __post_init__(self) -> None:
         self.problem, self.schema = self.likelihood.problem, self.likelihood.problem.schema
         self.theta = self.likelihood.plain.scaling.raw_theta(self.likelihood.theta)
-        """In the user's units."""
+        """In the user's units, and with any cuts."""
         self.redundant: Mask = (self.reasons == "redundant").any(axis=0)
         self.separated: Mask = (self.reasons == "separated").any(axis=0)
+        self.at_bounds: Mask = (self.reasons == "at bound").any(axis=0)
+        self.open_cuts: Mask = np.zeros(0, bool)
+        """Those that a separation leaves without a finite value."""
+        if self.separated.any() and (cuts := self.problem.family.cuts(self.endless_root)) is not None:
+            self.open_cuts = self.is_endless(cuts)
+            self.separated[0] = self.open_cuts.any()
 
     def heading(self, title: str) -> list[str]:
         return [title, f"Standard errors: {self.errors.description}"]
@@ -106,8 +121,8 @@ class Fitted:
 
     @cached_property
     def endless_root(self) -> Floats:
-        """The likelihood's own, in the user's θ. A sandwich shows no separation, whose rows have no residuals."""
-        return self.likelihood.to_user(self.likelihood.root)
+        """The likelihood's own, in raw units. A sandwich shows no separation, whose rows have no residuals."""
+        return self.likelihood.to_raw(self.likelihood.root)
 
     @cached_property
     def hand_made(self) -> HandMade:

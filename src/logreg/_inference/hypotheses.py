@@ -21,8 +21,8 @@ _SINGULAR = 1e-12
 # Likewise a singular value of columns that were found by regression.
 _DEPENDENT = 1e-9
 _NO_TEST = (
-    "NaN: there is no such test of a redundant term. Nor is there a Wald test of a separated one, or of more "
-    "coefficients than the clusters can vouch for."
+    "NaN: there is no such test of a redundant term. Nor is there a Wald test of a separated one, of one on "
+    "its bound, or of more coefficients than the clusters can vouch for."
 )
 
 
@@ -52,10 +52,18 @@ def uses_wald(fitted: Fitted, method: str | None) -> bool:
         check_choice(method, "method", "lr", "wald")
     if method == "lr" and fitted.errors.meat is not None:
         raise ValueError('a likelihood-ratio test trusts the likelihood, so with sandwich errors use "wald"')
-    return method == "wald" or fitted.errors.meat is not None
+    if method == "lr" and fitted.likelihood.at_bounds:
+        raise ValueError('a coefficient rests on its bound, so a likelihood ratio is no chi-square: use "wald"')
+    return method == "wald" or fitted.errors.meat is not None or fitted.likelihood.at_bounds
 
 
-def tests(fitted: Fitted, names: tuple[str, ...], chi_squares: Any, df: Any, wald: bool, what: str) -> Tests:
+def heading_of(fitted: Fitted, wald: bool, what: str) -> list[str]:
+    if wald:
+        return fitted.heading(f"Wald {what}")
+    return [f"{'Penalised likelihood' if fitted.likelihood.estimate.adjusted else 'Likelihood'}-ratio {what}"]
+
+
+def tests(fitted: Fitted, names: tuple[str, ...], chi_squares: Any, df: Any, heading: list[str]) -> Tests:
     denominator = fitted.errors.df
     chi_squares = np.where(np.greater(df, 0), np.maximum(chi_squares, 0.0), np.nan)
     if denominator == math.inf:
@@ -63,10 +71,6 @@ def tests(fitted: Fitted, names: tuple[str, ...], chi_squares: Any, df: Any, wal
     else:
         statistic = chi_squares / np.maximum(df, 1)
         p = special.fdtrc(df, denominator, statistic)
-    kind = (
-        "Wald" if wald else "Penalised likelihood-ratio" if fitted.likelihood.estimate.adjusted else "Likelihood-ratio"
-    )
-    heading = fitted.heading(f"{kind} {what}") if wald else [f"{kind} {what}"]
     return Tests(names, statistic[()], df, p[()], denominator, heading)
 
 
@@ -77,14 +81,16 @@ def wald_statistic(fitted: Fitted, directions: Floats, values: Floats | float = 
         return 0.0
     gaps = (family.against_first(fitted.likelihood.theta)[-rank:] @ directions.T - values).ravel()
     deviations = (family.against_first(fitted.covariance.root)[:, -rank:] @ directions.T).reshape(-1, len(gaps))
-    covariance = fitted.covariance.matrix(deviations)
+    if np.abs(directions[:, 1:] * fitted.separated[1:]).max(initial=0.0) > math.sqrt(_SINGULAR):
+        return math.nan
+    return chi_square(gaps, fitted.covariance.matrix(deviations))
+
+
+def chi_square(gaps: Floats, covariance: Floats) -> float:
+    """NaN if the covariance is singular."""
     sizes = np.sqrt(np.abs(covariance.diagonal())) + 1e-300
     spreads, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
-    if spreads[0] < _SINGULAR or np.abs(directions[:, 1:] * fitted.separated[1:]).max(initial=0.0) > math.sqrt(
-        _SINGULAR
-    ):
-        return math.nan
-    return float((np.square(gaps / sizes @ axes) / spreads).sum())
+    return math.nan if spreads[0] < _SINGULAR else float((np.square(gaps / sizes @ axes) / spreads).sum())
 
 
 def adjusted_statistic(larger: Refit, directions: Floats, values: Floats | float = 0.0) -> float:
@@ -132,6 +138,8 @@ def term_tests(fitted: Fitted, method: str | None) -> Tests:
         else:
             larger, smaller = without(higher), without(own | higher)
             statistics.append(2 * (smaller.loss - larger.loss))
-            df[-1] = larger.n_parameters - smaller.n_parameters
+            df[-1] = larger.objective.n_parameters - smaller.objective.n_parameters
     names = tuple(term.name for term in terms)
-    return tests(fitted, names, np.array(statistics), np.array(df, int), wald, "tests of terms (type II)")
+    return tests(
+        fitted, names, np.array(statistics), np.array(df, int), heading_of(fitted, wald, "tests of terms (type II)")
+    )

@@ -1,6 +1,7 @@
 """The likelihood about a fitted θ: its exact Hessian, and the checks that θ and the rows belong together."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._driver import drive
 from .._estimates import estimate_for
 from .._history import Monitor
 from .._maths.penalty import Penalty
-from .._model import Model, record_of
+from .._model import Model, record_of, whole_theta
 from .._newton.ladder import exact_estimator
 from .._newton.minimise import Minimiser
 from .._newton.policy import MACHINE_TOL, Goal
@@ -29,7 +30,7 @@ from .._objective import (
 )
 from .._problem import Problem
 from .._status import Status
-from .._types import Floats
+from .._types import Floats, Mask
 
 # A hundredth of a standard error changes no digit that a table shows.
 _OPTIMAL_DECREMENT = 1e-4
@@ -77,6 +78,14 @@ def intercept_only_loss(problem: Problem, intercept: bool) -> float:
     return drive(minimiser.iterates(Penalty.none(1)), Monitor(1), _MOST_STEPS).loss
 
 
+def _held_at_bounds(model: Model, entries: tuple[int, ...]) -> Mask:
+    """Shaped as the family's θ, whose last rows are the user's. A bound is on a class's contrast with the first."""
+    held = np.zeros(whole_theta(model).shape, bool)
+    held.flat[np.array(entries) - model.theta.size] = True
+    held[0] |= held.any(axis=0)
+    return held
+
+
 class Likelihood:
     """Create and use it within `problem.working()`."""
 
@@ -89,7 +98,9 @@ class Likelihood:
         self.plain = standard_objective(problem, intercept, columns.typical, columns.moments)
         self.constant = 0 if intercept else constant_column(problem, columns)
         """The position in θ that the null model keeps."""
-        self.theta = self.plain.scaling.standard_theta(np.atleast_2d(model.theta))
+        self.theta = self.plain.scaling.standard_theta(whole_theta(model))
+        if record and record.at_bounds:
+            self.plain = replace(self.plain, held=_held_at_bounds(model, record.at_bounds))
         self.unpinned = self.plain
         """With the redundant columns free."""
         self.plain = self.plain.pinning(record.redundant if record else ())
@@ -99,7 +110,7 @@ class Likelihood:
             self.plain = self.plain.pinning(redundant)
             self.point, self.factor = self.curvature(self.plain, self.theta)
         self.loss = self.point.loss
-        self.n_parameters = int(self.plain.free.sum()) * problem.family.rank
+        self.n_parameters = self.plain.n_parameters
         self.objective = self.estimate.objective(self.plain)
         if self.objective is not self.plain:
             self.point = self.objective.evaluate(self.theta)
@@ -134,9 +145,18 @@ class Likelihood:
         point = objective.evaluate_first(theta, exact_estimator(objective))
         return point, factor_hessian(objective, theta, point.collected[1])
 
-    def to_user(self, theta: Floats) -> Floats:
-        """Linear. With more than two classes, the first is the reference."""
+    def to_raw(self, theta: Floats) -> Floats:
+        """Linear. With more than two unordered classes, the first is the reference."""
         return self.problem.family.against_first(self.plain.scaling.raw_theta(theta))
+
+    def to_user(self, theta: Floats) -> Floats:
+        """The same without any cuts, and so shaped as the model's θ."""
+        return self.problem.family.coefficients(self.to_raw(theta))
+
+    @property
+    def at_bounds(self) -> bool:
+        """Then twice a rise in the loss is no chi-square."""
+        return self.plain.held is not None
 
     def adjusted_null_loss(self) -> float:
         """The penalised loss with every coefficient but the intercept held at 0."""

@@ -59,6 +59,8 @@ def changeable(fitted: Fitted, name: Any) -> Variable:
     variable = variable_named(fitted.problem, name)
     if name in fitted.hand_made.variables:
         raise ValueError(f"{name!r} has no margins, as it is part of a hand-made {fitted.hand_made.note}")
+    if fitted.at_bounds[variable.positions].any():
+        raise ValueError(f"{name!r} has no margins, as its coefficient rests on a bound and so has no error")
     if variable.in_offset:
         raise ValueError(f"{name!r} has no margins, as it is in the offset too: put it in one or the other")
     return variable

@@ -9,7 +9,7 @@ from .._data.rows import Rows
 from .._types import Floats, Indices
 from .._wording import listed
 from .fitted import Fitted
-from .hypotheses import Tests, adjusted_statistic, restrictions, tests, uses_wald, wald_statistic
+from .hypotheses import Tests, adjusted_statistic, heading_of, restrictions, tests, uses_wald, wald_statistic
 from .refits import refit
 
 _BATCH_NUMBERS = 2**20
@@ -77,6 +77,13 @@ def _check_alike(small: Fitted, large: Fitted) -> None:
         raise ValueError(_OTHER_ROWS.format("they dropped different rows"))
     if a.classes.tolist() != b.classes.tolist():
         raise ValueError(_OTHER_ROWS.format(f"their classes are {a.classes.tolist()} and {b.classes.tolist()}"))
+    if a.family != b.family:
+        raise ValueError(
+            "compare needs two models of one kind, but only one is ordinal or conditional: compare their aic, or see "
+            "the ordinal summary's proportional_odds"
+        )
+    if small.likelihood.at_bounds or large.likelihood.at_bounds:
+        raise ValueError("compare has no test for a model with a coefficient on its bound: refit without bounds=")
     if type(small.likelihood.estimate) is not type(large.likelihood.estimate):
         raise ValueError("compare needs two models fitted in the same way, but only one has firth=True")
     if small.errors.meat is not None and large.errors.meat is None:
@@ -106,4 +113,6 @@ def comparison(small: Fitted, large: Fitted, method: str | None) -> Tests:
     else:
         statistic = 2 * (small.likelihood.least_loss - large.likelihood.least_loss)
     added = [name for name in large.schema.terms if name not in small.schema.terms]
-    return tests(large, (listed(added) or "larger model",), statistic, extra, wald, "test of the larger model")
+    return tests(
+        large, (listed(added) or "larger model",), statistic, extra, heading_of(large, wald, "test of the larger model")
+    )

@@ -20,8 +20,8 @@ _SETTLED = 1e-11
 def directions_of(likelihood: Likelihood, wanted: Mask) -> Iterator[tuple[tuple[int, int], Floats]]:
     """For each wanted entry of the user's θ, the d in standard coordinates such that the entry is d·θ."""
     for c, j in np.argwhere(wanted):
-        entry = np.zeros(wanted.shape)
-        entry[:, j] = likelihood.problem.family.against_first(np.eye(len(wanted)))[c]
+        entry = np.zeros(likelihood.theta.shape)
+        entry[:, j] = likelihood.problem.family.against_first(np.eye(len(entry)))[c - len(wanted)]
         yield (c, j), likelihood.plain.scaling.standard_gradient(entry)
 
 
@@ -60,7 +60,7 @@ def least_loss_where(
     pull = np.zeros(theta.shape)
     for _ in range(_MOST_STEPS):
         damping = np.full(
-            theta.shape, np.abs((point.gradient - pull) * objective.free).max() / (1 + np.abs(point.theta).max())
+            theta.shape, np.abs((point.gradient - pull) * objective.movable).max() / (1 + np.abs(point.theta).max())
         )
         factor = factor_hessian(objective, point.theta, point.collected[1], damping=damping)
         to_minimum, outward = factor.solve(point.gradient), factor.solve(directions).reshape(flat.shape)

@@ -28,10 +28,6 @@ class Refit(NamedTuple):
     loss: float
     """NaN if it could not be found."""
 
-    @property
-    def n_parameters(self) -> int:
-        return int(self.objective.free.sum()) * self.objective.family.rank
-
 
 def _projected(fitted: Fitted, dropped: Indices) -> tuple[Floats, float]:
     """The optimum of the loss's quadratic model without those columns, and Wald's statistic for them."""

@@ -1,7 +1,7 @@
 """`Summary`: a model's estimates, tests and fit statistics, and their table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from .._inputs.arrays import check_choice, is_lazy
-from .._model import Model, data_to_predict, record_of, schema_of
+from .._model import Model, cut_names, data_to_predict, family_of, record_of, schema_of
 from .._problem import Problem
 from .._types import Array, Floats, Mask
 from .combinations import contrast, predictions
@@ -19,12 +19,13 @@ from .diagnostics import Diagnostics, diagnostics
 from .effects import MarginalEffects, marginal_effects
 from .errors import Errors
 from .estimates import EstimateTable
-from .fitted import Fitted
+from .fitted import Fitted, check_has_probabilities
 from .hypotheses import Tests, term_tests
 from .likelihood import Likelihood, check_same_rows, constant_column, intercept_only_loss
 from .margins import Margins, margins
 from .nesting import comparison
 from .one_sided import one_sided_limits
+from .parallel import proportional_odds_test
 from .profile import profile_limits, profile_statistics
 from .table import TABLE_LEVEL, Estimates, Table, p_text, quantile
 from .weights import Census, Meaning
@@ -34,18 +35,23 @@ _REASONS = {
     "separated": "the classes are separated, so the data give this coefficient no finite value. "
     'interval(method="profile") has its one-sided limit. For a finite one, use l2= or, for two classes, firth=True.',
     "redundant": "the column is constant or a combination of earlier ones, so its coefficient is held at 0.",
+    "at bound": "the bound holds the coefficient here, so it has no standard error or p-value. Those of the others "
+    "take it as fixed.",
 }
 
 
 def _shrunken_parameters(model: Model, intercept: bool, rows: int) -> int:
-    """The coefficients that aren't zero, less the moves among classes or levels that change no probability."""
-    theta, schema = np.atleast_2d(model.theta), schema_of(model)
+    """The coefficients off zero and their bounds, less the moves among classes or levels that change nothing."""
+    theta, schema = np.atleast_2d(model.theta).copy(), schema_of(model)
+    theta.flat[list(record.at_bounds if (record := record_of(model)) else ())] = 0.0
     counts = np.minimum(np.count_nonzero(theta, axis=0), rows)
     counts[0] = intercept * rows
     whole = [counts[schema.spans[name]] for name in schema.all_levels if len(schema.factors_of[name]) == 1]
     shared = sorted(max(0, int(levels.sum()) - (len(levels) - 1) * rows) for levels in whole)
     most = (schema.keeping(()).n_columns + 1) * rows  # which interactions with all their levels would pass
-    return min(int(counts.sum()) - sum(shared if intercept else shared[:-1]), most)
+    further_cuts = 0 if model.cuts is None else len(model.cuts) - 1
+    spare = shared if intercept or family_of(model).couples_rows else shared[:-1]
+    return min(int(counts.sum()) - sum(spare), most) + further_cuts
 
 
 class Summary(Estimates):
@@ -61,23 +67,28 @@ class Summary(Estimates):
         census: Census,
         meaning: Meaning,
         heading: list[str],
+        errors_of: Callable[[Likelihood], Errors] | None = None,
     ) -> None:
         self.theta, self.names, self.classes = model.theta, problem.schema.names, problem.classes
         self._model, self._problem, self._likelihood = model, problem, likelihood
         self._errors, self._df, self._meaning, self._heading = errors, errors.df, meaning, heading
         record = record_of(model)
         intercept = not record or record.intercept
-        self._reasons = np.full(problem.shape, "", dtype=object)
+        self._reasons = np.full(np.atleast_2d(self.theta).shape, "", dtype=object)
+        self._reasons.flat[list(record.at_bounds if record else ())] = "at bound"
         self._reasons[:, list(record.redundant if record else ())] = "redundant"
         if likelihood is not None:
             self._reasons[:, likelihood.plain.pinned] = "redundant"
         self._reasons.flat[list(record.open_entries if record else ())] = "separated"
-        if not intercept:
+        if not intercept or problem.ordinal:
             self._reasons[:, 0] = "no intercept"
         self._profiled = likelihood is not None and likelihood.estimate.adjusted and errors.meat is None
         self._profiles: dict[float, Floats] = {}
         self.se = np.full(self.theta.shape, np.nan)
-        if likelihood is None:
+        self.cuts, self.cuts_se = model.cuts, None if model.cuts is None else np.full(len(model.cuts), np.nan)
+        self.proportional_odds: Tests | None = None
+        """Of an ordinal model: the score test that each coefficient is the same at every cut."""
+        if likelihood is None or errors_of is None:
             self.n_parameters = _shrunken_parameters(model, intercept, problem.family.rank)
             self._has_constant = intercept or constant_column(problem) is not None
         else:
@@ -86,6 +97,10 @@ class Summary(Estimates):
             self._fitted = Fitted(likelihood, covariance, errors, self._reasons)
             spreads = covariance.errors(likelihood.to_user(covariance.root))
             self.se = np.where(self._estimable, spreads, np.nan).reshape(self.theta.shape)
+            if (cuts := problem.family.cuts(likelihood.to_raw(covariance.root))) is not None:
+                self.cuts_se = covariance.errors(cuts)
+                self.cuts_se[self._fitted.open_cuts.nonzero()] = np.nan
+            self.proportional_odds = proportional_odds_test(self._fitted, errors_of)
         # Sampling weights make the loss no likelihood: it grows with the population, not with the evidence.
         sampled = meaning in (Meaning.SAMPLING, Meaning.UNKNOWN)
         self.n_rows = float(census.rows) if sampled else problem.weight
@@ -94,7 +109,7 @@ class Summary(Estimates):
         self.aic = -2 * self.loglik + 2 * self.n_parameters
         self.bic = -2 * self.loglik + math.log(self.n_rows) * self.n_parameters
         self.mcfadden_r2 = 1 - self.loglik / self.null_loglik
-        self.lr_df = max(0, self.n_parameters - self._has_constant * problem.family.rank)
+        self.lr_df = max(0, self.n_parameters - self._has_constant * (len(self.classes) - 1))
 
     @property
     def _values(self) -> Floats:
@@ -149,7 +164,7 @@ class Summary(Estimates):
 
     @property
     def lr_p(self) -> float:
-        valid = self._likelihood is not None and self.lr_df
+        valid = self._likelihood is not None and self.lr_df and not self._likelihood.at_bounds
         return float(special.chdtrc(self.lr_df, np.maximum(self.lr_statistic, 0.0))) if valid else math.nan
 
     def interval(self, level: float = 0.95, method: str | None = None) -> Floats:
@@ -163,6 +178,8 @@ class Summary(Estimates):
             return self._wald(level)
         if self._errors.meat is not None:
             raise ValueError('a profile interval trusts the likelihood, so with sandwich errors use "wald"')
+        if self._likelihood.at_bounds:
+            raise ValueError('a coefficient rests on its bound, so a profile is no chi-square: use "wald"')
         rise = quantile(level, math.inf) ** 2 / 2
         if level not in self._profiles:
             with self._problem.working():
@@ -185,26 +202,28 @@ class Summary(Estimates):
     def predict(self, X: Any, *, offset: Any = None, unseen: str = "error") -> EstimateTable:
         """Each row's probability, with limits that are made on the log-odds scale."""
         data = data_to_predict(self._model, X.compute() if is_lazy(X) else X, offset, unseen)
-        with self._working("intervals for predictions", reads_rows=False) as fitted:
+        with self._working("intervals for predictions", reads_rows=False, by_row=True) as fitted:
             return predictions(fitted, data, unseen)
 
     def margins(self, name: str, at: Any = None) -> Margins:
         """The mean probability with every row set to each of a variable's levels, or to each value in `at`."""
-        with self._working("margins") as fitted:
+        with self._working("margins", by_row=True) as fitted:
             return margins(fitted, name, at)
 
     def marginal_effects(self) -> MarginalEffects:
         """Each variable's effect on each probability, through every term that it enters, averaged over the rows."""
-        with self._working("marginal effects") as fitted:
+        with self._working("marginal effects", by_row=True) as fitted:
             return marginal_effects(fitted)
 
     def diagnostics(self) -> Diagnostics:
         """Residuals and influence by row, variance inflation by term, and the goodness of fit."""
-        with self._working("diagnostics") as fitted:
+        with self._working("diagnostics", by_row=True) as fitted:
             return diagnostics(fitted, self._meaning)
 
     @contextmanager
-    def _working(self, purpose: str, reads_rows: bool = True) -> Iterator[Fitted]:
+    def _working(self, purpose: str, reads_rows: bool = True, by_row: bool = False) -> Iterator[Fitted]:
+        if by_row:
+            check_has_probabilities(self._problem.family, purpose)
         if self._likelihood is None:
             raise ValueError(f"{purpose} need standard errors. {self._errors.notes[0]}")
         with self._problem.working():
@@ -236,22 +255,41 @@ class Summary(Estimates):
                 p_text(self.lr_p, 4),
             )
             lines.append(f"{test}: {self.lr_statistic:.6g} on {self.lr_df} df, p {p if '<' in p else f'= {p}'}")
+        if (odds := self.proportional_odds) and odds.df:
+            p, statistic = p_text(odds.p, 4), f"{'F ' * (odds.denominator_df < math.inf)}{odds.statistic:.6g}"
+            result = f"{statistic} on {odds.df} df, p {p if '<' in p else f'= {p}'}"
+            lines.append(f"Score test of proportional odds: {'not possible' if math.isnan(odds.p) else result}")
         return lines
+
+    def _with_cuts(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        """Any cuts stand in for the intercept. That one of them is 0 is no hypothesis, so they get no test."""
+        if self.cuts is None or self.cuts_se is None:
+            return {key: values[self._problem.family.couples_rows :] for key, values in columns.items()}
+        reach = quantile(TABLE_LEVEL, self._df) * self.cuts_se
+        known = [cut_names(self.classes), self.cuts, self.cuts - reach, self.cuts + reach, self.cuts_se]
+        rows = dict(zip(columns, (np.asarray(each).tolist() for each in known), strict=False))
+        rows["note"] = ["separated" if self._likelihood and math.isnan(se) else "" for se in self.cuts_se]
+        return {key: values[1:] + rows.get(key, [math.nan] * len(self.cuts)) for key, values in columns.items()}
 
     def _table(self) -> Table:
         labels = self.classes.tolist()
-        skip = int(len(labels) > 2 and not self.theta[0].any())
+        skip = int(self.theta.ndim > 1 and not self.theta[0].any())
         columns, reasons = self._columns("coef", self.names, labels, skip), self._reasons[skip:].ravel()
         with np.errstate(over="ignore", under="ignore"):
             columns["odds ratio"] = np.where(reasons == "", np.exp(columns["coef"]), np.nan).tolist()
             for side in (f"lower {TABLE_LEVEL:.0%}", f"upper {TABLE_LEVEL:.0%}"):
                 columns[f"OR {side}"] = np.exp(columns[side]).tolist()
-        columns["note"] = reasons.tolist()
+        columns = self._with_cuts(columns | {"note": reasons.tolist()})
         notes = [f"{reason}: {text}" for reason, text in _REASONS.items() if reason in columns["note"]]
         notes += [_NEGATIVE_VARIANCE] * bool(
             self._likelihood and np.isnan(self.se.ravel()[self._estimable.ravel()]).any()
         )
-        table = self._tabled([*self._heading, *self._statistics()], columns, [*notes, *self._errors.notes], labels)
+        table = self._tabled(
+            [*self._heading, *self._statistics()],
+            columns,
+            [*notes, *self._errors.notes],
+            labels if self.cuts is None else [],
+        )
         if self._profiled:  # z is Wald's, and would seem to be where p comes from
             del table.titles["z"]
         return table
@@ -277,7 +315,7 @@ def compare(small: Summary, large: Summary, method: str | None = None) -> Tests:
 
 
 def reasons_of(summary: Summary) -> Array:
-    """For each entry of θ, in rows, why it has no estimate: "separated", "redundant", "no intercept" or ""."""
+    """For each entry of θ, in rows, why it has no estimate: "separated", "redundant", "at bound", and so on."""
     return summary._reasons
 
 

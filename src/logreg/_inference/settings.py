@@ -56,22 +56,17 @@ def _encoded_values(schema: Schema, variable: Variable, values: Sequence[Any]) -
     return np.array(chosen[:, None] == np.flatnonzero(variable.terms[0].kept), np.float64)
 
 
-def slopes_of(p: Floats) -> Floats:
-    """∂p_a/∂z_c, k × k × m, from the probabilities that go with the k scores."""
-    return p[:, None] * (np.eye(len(p))[:, :, None] - p)
-
-
 def _sums_at_thetas(rows: Rows, family: Family, thetas: Floats) -> tuple[Floats, Floats]:
-    """For each of k × S × (n+1) θs: the sum over rows of p_a, k × S, and its gradient, k × k × S × (n+1)."""
-    (k, count, width), n_rows = thetas.shape, len(rows.y)
-    sums, gradients = np.empty((k, count)), np.empty((k, k, count, width))
-    batch = max(1, _BATCH_NUMBERS // (k * n_rows))
+    """For each of k × S × (n+1) θs: the sum over rows of each p shown, and its gradient in each row of θ."""
+    (k, count, width), n_rows, shown = thetas.shape, len(rows.y), family.n_shown
+    sums, gradients = np.empty((shown, count)), np.empty((shown, k, count, width))
+    batch = max(1, _BATCH_NUMBERS // (k * k * n_rows))
     for part in (slice(first, first + batch) for first in range(0, count, batch)):
-        p = family.probabilities(rows.scores(thetas[:, part].reshape(-1, width)).reshape(k, -1))[-k:]
-        sums[:, part] = rows.weighted(p.reshape(k, -1, n_rows)).sum(axis=2)
-        for a in range(k):
-            slopes = (p[a] * (np.eye(k)[a, :, None] - p)).reshape(-1, n_rows)
-            gradients[a, :, part] = rows.X.weighted_sum(rows.weighted(slopes)).reshape(k, -1, width)
+        scores = rows.X.scores(thetas[:, part].reshape(-1, width)).reshape(k, -1, n_rows)
+        scores[-1] += 0.0 if rows.offset is None else rows.offset
+        sums[:, part] = rows.weighted(family.shown(scores.reshape(k, -1)).reshape(shown, -1, n_rows)).sum(axis=2)
+        slopes = family.slopes(scores.reshape(k, -1)).reshape(-1, n_rows)
+        gradients[:, :, part] = rows.X.weighted_sum(rows.weighted(slopes)).reshape(shown, k, -1, width)
     return sums, gradients
 
 
@@ -116,7 +111,8 @@ def _reason(fitted: Fitted, own: Array, row: Floats, distance: float) -> str:
     if not (fitted.separated[own] & ((row != 0) | fitted.separated[0])).any():
         return ""
     # The log-odds are known at the mean of the rows that are in doubt. What matters is the way from there.
-    scaling, in_doubt = fitted.likelihood.plain.scaling, fitted.likelihood.point.collected[1][0]
+    first = fitted.theta.size - fitted.reasons.size  # of the user's entries of θ
+    scaling, in_doubt = fitted.likelihood.plain.scaling, fitted.likelihood.point.collected[1][first, first:]
     mean = in_doubt[own] / in_doubt[0] / scaling.inverse[own] + scaling.centre[own]
     known = np.isfinite(mean).all() and not fitted.is_endless(fitted.endless_root[..., own] @ (row - mean)).any()
     return "" if known else "separated"
@@ -131,19 +127,19 @@ def _sums_at_values(
     part = np.column_stack([np.zeros(k + 1), rest[:, own]])
     rest[:, own] = 0.0
     others, results = rows.X.scores(rest), []
-    others[:k] += 0.0 if rows.offset is None else rows.offset
+    others[k - 1] += 0.0 if rows.offset is None else rows.offset
     for index in range(len(values)):
         X = own_columns(rows, schema, variable, values[np.full(len(rows.y), index)])
         scores = others + X.scores(part)
-        p = family.probabilities(scores[:k])[-k:]
-        slopes = rows.weighted(slopes_of(p)).reshape(k * k, -1)
+        p = family.shown(scores[:k])
+        slopes = rows.weighted(family.slopes(scores[:k])).reshape(len(p) * k, -1)
         gradient, own_sums = (
             rows.X.weighted_sum(slopes),
             X.weighted_sum(np.vstack([slopes, rows.weighted(counted)]))[:, 1:],
         )
         gradient[:, own] = own_sums[:-1]
         unseen = Largest(np.abs(scores[k] * counted).max())
-        results.append((rows.weighted(p).sum(axis=1), gradient.reshape(k, k, -1), own_sums[-1], unseen))
+        results.append((rows.weighted(p).sum(axis=1), gradient.reshape(len(p), k, -1), own_sums[-1], unseen))
     return tuple(results)
 
 

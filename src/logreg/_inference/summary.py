@@ -1,5 +1,6 @@
 """`summary`: checks that a model and its rows belong together, and chooses the standard errors."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ from .. import _limits
 from .._inputs import frames
 from .._inputs.arrays import check_choice, is_lazy
 from .._inputs.table import Data
-from .._model import Model, as_fitted, record_of, schema_of
+from .._model import Model, as_fitted, record_of, schema_of, whole_theta
 from .._objective import raw_objective
 from .._problem import prepare
 from .._status import Status
 from .errors import Design, Errors, errors_for
-from .heading import describe_data
+from .heading import describe_data, thin_level_notes
 from .likelihood import Likelihood, check_same_rows, not_optimum_error
 from .result import Summary
 from .weights import Meaning, meaning_of, take_census, unknown_weights_error
@@ -44,6 +45,7 @@ def summary(
     cov: str = "model",
     cluster: Any = None,
     strata: Any = None,
+    conditional_on: Any = None,
     threads: int | None = None,
 ) -> Summary:
     """Inference for a model, given the rows of its fit. Columns that the fit named need not be named again.
@@ -71,10 +73,14 @@ def summary(
             f"the model's {model.theta.size:,} coefficients are past the limit of "
             f"{_limits.HESSIAN_COEFFICIENTS:,} for a covariance matrix"
         )
-    data, reading = as_fitted(model, Data(X, y, sample_weight, offset, cluster, strata, second_cluster), "summary")
+    data, reading = as_fitted(
+        model,
+        Data(X, y, sample_weight, offset, cluster, strata, second_cluster, conditional_on=conditional_on),
+        "summary",
+    )
     _check_design(model, data)
     problem = prepare(data, reading._replace(keeps_inputs=not withheld), threads)
-    if problem.shape != np.atleast_2d(model.theta).shape:
+    if problem.shape != whole_theta(model).shape:
         raise ValueError(f"the model has {len(model.classes)} classes, but y has {len(problem.classes)}")
     observed = problem if reading.class_weight is None else prepare(data, reading._replace(class_weight=None), threads)
     design = Design.of(problem)
@@ -83,7 +89,7 @@ def summary(
         meaning = meaning_of(census, observed.proportions, weights_are if strata is None else "sampling")
         heading = describe_data(model, observed, census, meaning)
         if withheld:
-            loss = raw_objective(problem).evaluate_first(np.atleast_2d(model.theta)).loss
+            loss = raw_objective(problem).evaluate_first(whole_theta(model)).loss
             check_same_rows(model, problem, loss)
             if model.status not in (Status.CONVERGED, Status.SEPARATED):
                 raise not_optimum_error(model)
@@ -92,8 +98,10 @@ def summary(
         likelihood = Likelihood(model, problem)
         if meaning is Meaning.UNKNOWN:
             raise unknown_weights_error(observed.proportions)
-        errors = errors_for(likelihood, census, meaning, design, cov)
-        return Summary(model, problem, likelihood.loss, likelihood, errors, census, meaning, heading)
+        errors_of = partial(errors_for, census=census, meaning=meaning, design=design, cov=cov)
+        errors = errors_of(likelihood)
+        errors = errors._replace(notes=errors.notes + thin_level_notes(problem, census, meaning))
+        return Summary(model, problem, likelihood.loss, likelihood, errors, census, meaning, heading, errors_of)
 
 
 def _clusters(cluster: Any) -> tuple[Any, Any]:

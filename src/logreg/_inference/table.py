@@ -179,6 +179,6 @@ class Estimates(Tabular):
         n_rows = len(columns["name"])
         if len(classes) == 2:
             columns = columns | {"event": classes[1:] * n_rows}
-        elif n_rows and str(classes[0]) not in columns.get("class", ()):
+        elif n_rows and classes and str(classes[0]) not in columns.get("class", ()):
             columns = columns | {"against": [str(classes[0])] * n_rows}
         return Table(heading, columns, notes, titles)

@@ -15,12 +15,13 @@ from .._inputs.reading import Reading
 from .._inputs.table import Data
 from .._maths.family import Family
 from .._maths.penalty import PenaltySettings
-from .._model import Model, as_fitted
+from .._model import Model, as_fitted, family_of, whole_theta
 from .._optimizers.newton import Newton
 from .._problem import NotFiniteError, prepare
 from .._status import Status
 from .._task import Task
 from .._types import Floats
+from .fitted import check_has_probabilities
 from .table import Table, Tabular
 
 
@@ -88,8 +89,9 @@ def scored(model: Model, data: Data, unseen: str, caller: str) -> Scored:
     if not isinstance(model, Model):
         raise TypeError(f"{caller}'s first argument must be a logreg Model, not {type(model).__name__}")
     check_choice(unseen, "unseen", "error", "reference")
+    check_has_probabilities(family_of(model), f"{caller}'s figures")
     data, reading = as_fitted(model, data, caller)
-    problem, theta = prepare(data, reading._replace(class_weight=None, unseen=unseen)), np.atleast_2d(model.theta)
+    problem, theta = prepare(data, reading._replace(class_weight=None, unseen=unseen)), whole_theta(model)
     with problem.working():
         parts = problem.dataset.total(_by_row, problem.family, theta, width=2 * len(theta))
     observed, probabilities, log_odds, weight, losses = (np.concatenate(each, -1) for each in zip(*parts, strict=True))

@@ -39,11 +39,11 @@ class Census(NamedTuple):
 
 def _count(rows: Rows, n_classes: int) -> Census:
     weight = np.ones(len(rows.y)) if rows.weight is None else rows.weight
-    used, events = weight > 0, weight * rows.y
+    used, events = weight > 0, weight * rows.labels
     slack = np.minimum(_PROPORTION_ROUNDING * weight, _MOST_EVENT_ROUNDING)
     return Census(
         int(used.sum()),
-        class_totals(rows.y, used.astype(np.float64), n_classes),
+        class_totals(rows.labels, used.astype(np.float64), n_classes),
         int((used & (np.abs(weight - 1) > _WEIGHT_ROUNDING)).sum()),
         int((np.abs(weight - np.rint(weight)) > _WEIGHT_ROUNDING * weight).sum()),
         int((np.abs(events - np.rint(events)) > slack).sum()),

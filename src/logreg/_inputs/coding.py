@@ -4,7 +4,7 @@ A penalty pulls every level towards the reference, so with one the fit would dep
 And without an intercept, nothing else would carry the reference level's log-odds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,19 +82,9 @@ class Coding(NamedTuple):
 
     def _by_name(self, given: dict[str, Any], whole: Schema) -> Floats:
         widest = whole.keeping(_many_levelled(whole) | (set() if self.intercept else _first_categorical(whole)))
-        alone = [names[0] for names in map(whole.variables_of, whole.factors_of) if len(names) == 1]
-        known = dict.fromkeys([*alone, *whole.factors_of, *widest.names[1:]])
-        if strangers := [repr(name) for name in given if name not in known]:
-            raise ValueError(
-                f"penalty_factor names columns that X lacks: {listed(strangers)}. It has {choices(known)}."
-            )
-        factors = []
-        for term, span in whole.spans.items():
-            # A variable's name stands for the terms that it alone makes, such as its spline.
-            only, *others = whole.variables_of(term)
-            default = given.get(term, 1.0 if others else given.get(only, 1.0))
-            factors += [given.get(name, default) for name in whole.names[span]]
-        return np.asarray(as_numbers(factors, "penalty_factor"), np.float64)
+        return np.asarray(
+            as_numbers(by_name(given, whole, widest.names[1:], 1.0, "penalty_factor"), "penalty_factor"), np.float64
+        )
 
     def _by_position(self, given: Floats, whole: Schema) -> Floats:
         first = set() if self.intercept else _first_categorical(whole)
@@ -113,6 +103,25 @@ class Coding(NamedTuple):
             f"{'terms' if whole.formula else 'columns'} (the intercept is "
             f"never penalised), or a dict by name, but has shape {given.shape}"
         )
+
+
+def by_name(
+    given: Mapping[str, Any], schema: Schema, coefficients: Sequence[str], default: Any, argument: str
+) -> list[Any]:
+    """A value for each encoded column, from those given for a coefficient, its term or its variable.
+
+    A variable's name stands for the terms that it alone makes, such as its spline.
+    """
+    sources = {term: schema.variables_of(term) for term in schema.factors_of}
+    known = dict.fromkeys([*(names[0] for names in sources.values() if len(names) == 1), *sources, *coefficients])
+    if strangers := [repr(name) for name in given if name not in known]:
+        raise ValueError(f"{argument} names columns that X lacks: {listed(strangers)}. It has {choices(known)}.")
+    values = []
+    for term, span in schema.spans.items():
+        only, *others = sources[term]
+        own = given.get(term, default if others else given.get(only, default))
+        values += [given.get(name, own) for name in schema.names[span]]
+    return values
 
 
 def schema_is_indexed_by(schema: Schema, index: Any) -> bool:

@@ -21,17 +21,18 @@ from .arrays import is_missing
 class Coded:
     """A column of levels. A code is a position in `values`, or −1 for a gap.
 
-    It is `declared` if the user made it categorical, and then `values` are in the levels' order.
+    It is `declared` if the user made it categorical, and then `values` are in the levels' order. It is
+    `ordered` if that order is said to be a ranking.
     """
 
-    def __init__(self, values: list[Any], codes: Array, declared: bool = False) -> None:
-        self.values, self.codes, self.declared = values, codes, declared
+    def __init__(self, values: list[Any], codes: Array, declared: bool = False, ordered: bool = False) -> None:
+        self.values, self.codes, self.declared, self.ordered = values, codes, declared, ordered
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> "Coded":
-        return Coded(self.values, self.codes[rows], self.declared)
+        return Coded(self.values, self.codes[rows], self.declared, self.ordered)
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -135,17 +136,17 @@ def _nested_error(name: str) -> TypeError:
     return TypeError(f"{name} holds lists or other objects: drop it, or turn it into numbers or levels")
 
 
-def _declared(levels: list[Any], codes: Array, ordered: bool) -> Coded:
+def _declared(levels: list[Any], codes: Array, ordered: bool, keeps_order: bool = False) -> Coded:
     """A categorical whose storage has no order of its own is sorted."""
     distinct = [level for level in dict.fromkeys(levels) if not is_missing(level)]
-    if not ordered:
+    if not (ordered or keeps_order):
         distinct.sort()
     if distinct != levels:
         position = {level: index for index, level in enumerate(distinct)}
         codes = np.array([*(position.get(level, -1) for level in levels), -1])[codes]
     # Such as the intervals of pandas.cut: a saved model must be able to hold them.
     plain = [v if isinstance(v, str | int | float) and v not in (np.inf, -np.inf) else str(v) for v in distinct]
-    return Coded(plain, codes, True)
+    return Coded(plain, codes, True, ordered)
 
 
 def _from_pandas(series: Any, name: str, exact: bool) -> Column:
@@ -155,7 +156,9 @@ def _from_pandas(series: Any, name: str, exact: bool) -> Column:
     if hasattr(kind, "pyarrow_dtype"):
         return _from_arrow(series.array.__arrow_array__(), name, exact)
     if hasattr(kind, "categories"):
-        return _declared(kind.categories.tolist(), series.array.codes.astype(np.intp), ordered=True)
+        return _declared(
+            kind.categories.tolist(), series.array.codes.astype(np.intp), bool(kind.ordered), keeps_order=True
+        )
     if kind.kind in "biuf":
         return _masked(series.to_numpy(kind.numpy_dtype, na_value=0), series.array.isna(), exact)
     try:
@@ -194,7 +197,9 @@ def _from_polars(series: Any, name: str, exact: bool) -> Column:
     if kind.is_nested():
         raise _nested_error(name)
     if kind == pl.Enum:
-        return Coded(kind.categories.to_list(), series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), True)
+        return Coded(
+            kind.categories.to_list(), series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), True, True
+        )
     if kind == pl.String or kind == pl.Categorical:
         text = series.cast(pl.String)
         values = text.unique().drop_nulls().sort()

@@ -20,16 +20,17 @@ _TILE_ROWS = 4096
 
 
 class Stored:
-    """A sparse column of numbers: 0 but in its `rows`, which ascend."""
+    """A sparse column of numbers: 0 but in its `rows`."""
 
     def __init__(self, rows: Indices, values: Floats, length: int) -> None:
         self.rows, self.values, self.length = rows, values, length
 
     def __getitem__(self, kept: Indices) -> "Stored":
-        """`kept` must ascend."""
-        places = np.searchsorted(kept, self.rows)
-        found = np.take(kept, places, mode="clip") == self.rows if len(kept) else places < 0
-        return Stored(places[found], self.values[found], len(kept))
+        """`kept` must not repeat a row."""
+        place = np.full(self.length, -1)
+        place[kept] = np.arange(len(kept))
+        found = place[self.rows] >= 0
+        return Stored(place[self.rows][found], self.values[found], len(kept))
 
     def dense(self) -> Floats:
         column = np.zeros(self.length)

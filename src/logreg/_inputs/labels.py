@@ -94,17 +94,29 @@ def check_class_count(count: int) -> None:
         )
 
 
-def choose_classes(found: Array, given: Any) -> Array:
-    """The model's classes, from the labels that occur and any `classes=`."""
+def check_ranked(y: Column, labels: Labels, listed_classes: Any) -> None:
+    """Text has no order but the one that it is given. An unordered categorical's counts unless it is alphabetical."""
+    if labels.codes.dtype.kind == "f":
+        raise ValueError("ordinal=True needs classes, but y holds fractions: make it whole numbers or a categorical")
+    declared = isinstance(y, Coded) and (y.ordered or (y.declared and y.values != sorted(y.values)))
+    if labels.values.dtype.kind == "U" and not declared and listed_classes is None:
+        raise ValueError(
+            f"ordinal=True needs the order of y's classes, {listed(map(repr, labels.values.tolist()))}, which need not "
+            "be alphabetical: list them from lowest to highest in classes=, or make y an ordered categorical"
+        )
+
+
+def choose_classes(found: Array, given: Any, ranked: bool = False) -> Array:
+    """The model's classes, from the labels that occur and any `classes=`, whose order counts if they are `ranked`."""
     if given is not None:
-        if isinstance(given, str) or not isinstance(given, Iterable):
+        if isinstance(given, str) or (ranked and isinstance(given, set)) or not isinstance(given, Iterable):
             raise TypeError(f"classes must list the labels, not {given!r}")
         labels = read_labels(
             read_column(given if hasattr(given, "__array__") else list(given), "classes", True), Place()
         )
         if labels.codes.dtype.kind == "f" or not 2 <= len(labels.values) == len(labels.codes):
             raise ValueError(f"classes must list two or more different labels, not {given!r}")
-        return labels.values
+        return labels.values[labels.codes] if ranked else labels.values
     if len(found) > 1:
         return found
     if found.dtype.kind in "biuf" and found[0] in (0, 1):

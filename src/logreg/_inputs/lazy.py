@@ -93,7 +93,7 @@ def _survey(reading: Reading, number: int, *parts: Any) -> tuple[list[int], int,
     features = table.features
     if not len(features):
         return [0], table.n_dropped, indexes, None
-    found, weight = labels.read_labels(table.columns["y"], table.place), table.numbers("sample_weight")
+    found, weight = reading.labels_of(table), table.numbers("sample_weight")
     totals = labels.class_totals(found.codes, weight, len(found.values))
     learning = features if isinstance(features, Columns) and reading.schema is None else None
     if learning is not None and (outline := reading.outline):
@@ -190,6 +190,8 @@ def _learn_schema(data: Data, survey: _Survey, reading: Reading) -> Schema:
 def _classes_and_totals(data: Data, survey: _Survey, reading: Reading) -> tuple[Array, Floats]:
     tally = survey.class_totals
     values, declared = _in_order(tally, survey.class_orders)
+    if reading.ordinal and reading.classes is None is reading.listed_classes and len(survey.class_orders) > 1:
+        raise ValueError("the partitions of y declare different orders for its classes: give the order in classes=")
     used = [value for value in values if value in tally]
     labels.check_class_count(len(used))
     kind = getattr(data.y, "dtype", None)
@@ -208,6 +210,8 @@ def _read_partition(reading: Reading, classes: Array, factors: Floats | None, nu
 
 
 def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
+    if data.conditional_on is not None:
+        raise ValueError("conditional_on= needs each group's rows in one place: compute the Dask collection first")
     if reading.missing == "impute":
         raise ValueError(
             'missing="impute" needs exact medians, which a Dask collection cannot give in a few passes: '
@@ -246,6 +250,7 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
         data.offset is not None,
         data.named,
         n_dropped if reading.missing == "drop" else None,
+        reading.ordinal,
         fills_by_name(survey.filled, schema),
     )
 

@@ -12,7 +12,7 @@ from .._data.threads import Workers
 from .._maths.families import family_for
 from .._types import Array, Floats
 from .._wording import listed
-from . import labels
+from . import groups, labels
 from .arrays import width_error
 from .coding import Coding, coding_of, spans_intercept
 from .features import (
@@ -55,6 +55,7 @@ class Reading(NamedTuple):
     """A formula's schema, whose levels and knots are yet to be learned."""
     unseen: str = "error"
     keeps_inputs: bool = False
+    ordinal: bool = False
 
     @property
     def width(self) -> int | None:
@@ -80,6 +81,12 @@ class Reading(NamedTuple):
             return learned
         raise width_error(X, self.width or 0, "start" if self.theta is None else "theta")
 
+    def labels_of(self, table: Table) -> labels.Labels:
+        found = labels.read_labels(table.columns["y"], table.place)
+        if self.ordinal and self.classes is None:
+            labels.check_ranked(table.columns["y"], found, self.listed_classes)
+        return found
+
     def classes_of(self, found: Array, declared: Array | None) -> Array:
         if self.classes is not None:
             return self.classes
@@ -90,7 +97,7 @@ class Reading(NamedTuple):
         if self.online and declared is not None and self.listed_classes is None:
             labels.check_class_count(len(declared))
             found = declared
-        return labels.with_event_last(labels.choose_classes(found, self.listed_classes), self.event)
+        return labels.with_event_last(labels.choose_classes(found, self.listed_classes, self.ordinal), self.event)
 
     def factors_of(self, classes: Array, totals: Floats) -> Floats | None:
         return None if self.class_weight is None else labels.class_factors(self.class_weight, classes, totals)
@@ -100,7 +107,8 @@ class Reading(NamedTuple):
         if factors is not None:
             codes, weight = labels.with_class_factors(codes, weight, factors)
         block = block_of(table.features.encoded(schema, self.unseen, table.place), repeats=self.repeats)
-        block = block.for_products(family_for(len(classes))) if self.products_only else block.without_duplicates()
+        unchecked = self.products_only and "conditional_on" not in table.columns
+        block = block.for_products(family_for(len(classes), self.ordinal)) if unchecked else block.without_duplicates()
         inputs = None
         if self.keeps_inputs and schema.formula and isinstance(table.features, Columns):
             # A copy, as the caller may change the frame while a summary lives.
@@ -124,10 +132,13 @@ class CheckedData:
     """The arguments that named a column of X."""
     n_dropped: int | None
     """None unless incomplete rows were to be dropped."""
+    ordinal: bool = False
     n_filled: dict[str, int] = field(default_factory=dict)
     """For each column whose gaps were filled, how many."""
     table: Table | None = None
     """The rows before encoding, if they are in memory."""
+    given: Dataset | None = None
+    """Of a conditional fit: the rows before they became differences within their groups."""
 
 
 def count_fills(table: Table, schema: Schema | None) -> Array | None:
@@ -195,16 +206,22 @@ def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedDat
     table = reading.table_of(data)
     if not len(table.features):
         check_has_rows(0, table.n_dropped, _emptiest_column(data, reading))
-    schema = _schema_of(table, reading)
-    found = labels.read_labels(table.columns["y"], table.place)
+    conditional = data.conditional_on is not None
+    table = groups.sorted_by_group(table) if conditional else table
+    schema, found = _schema_of(table, reading), reading.labels_of(table)
     classes = reading.classes_of(found.values, found.declared)
     codes = labels.positions_in(classes, found, table.place)
     weight = table.numbers("sample_weight")
     totals = labels.class_totals(codes, weight, len(classes))
     factors = reading.factors_of(classes, totals)
     rows = reading.rows_of(table, schema, classes, codes, factors)
+    dataset, given = InMemory(rows, workers), None
+    if conditional:
+        groups.check_outcome(codes, classes)
+        differences, given = groups.grouped(rows, table, schema), dataset
+        dataset = InMemory(differences, workers, groups.precision_of_differences(rows, differences, given.precision))
     return CheckedData(
-        InMemory(rows, workers),
+        dataset,
         schema,
         classes,
         totals if factors is None else totals * factors,
@@ -214,8 +231,10 @@ def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedDat
         data.offset is not None,
         data.named,
         table.n_dropped if reading.missing == "drop" else None,
+        reading.ordinal,
         fills_by_name(count_fills(table, reading.schema), schema),
         table,
+        given,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.rows import Place
-from .._types import Floats, Mask
+from .._types import Floats, Indices, Mask
 from .._wording import listed
 from . import frames
 from .arrays import is_lazy
@@ -21,7 +21,7 @@ from .pairing import check_indexes, check_shuffles
 from .schema import Schema
 
 _NUMERIC = ("sample_weight", "offset")
-_IN_THE_FIT = ("y", *_NUMERIC)
+_IN_THE_FIT = ("y", "conditional_on", *_NUMERIC)
 
 
 @lru_cache(maxsize=64)
@@ -40,6 +40,7 @@ class Data(NamedTuple):
     cluster: Any = None
     strata: Any = None
     second_cluster: Any = None
+    conditional_on: Any = None
 
     @property
     def named(self) -> dict[str, str]:
@@ -100,9 +101,12 @@ class Table(NamedTuple):
         incomplete = self.incomplete()
         if not incomplete.any():
             return self
-        kept = np.flatnonzero(~incomplete)
-        columns = {role: column[kept] if role in _IN_THE_FIT else column for role, column in self.columns.items()}
-        return Table(self.features.take(kept), columns, self.place._replace(kept=kept), len(incomplete) - len(kept))
+        return self.taken(np.flatnonzero(~incomplete))._replace(n_dropped=int(incomplete.sum()))
+
+    def taken(self, rows: Indices) -> "Table":
+        columns = {role: column[rows] if role in _IN_THE_FIT else column for role, column in self.columns.items()}
+        place = self.place._replace(kept=rows if self.place.kept is None else self.place.kept[rows])
+        return Table(self.features.take(rows), columns, place, self.n_dropped)
 
 
 def check_names(X: Any, named: Mapping[str, str], is_frame: bool) -> None:

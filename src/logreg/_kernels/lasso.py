@@ -1,8 +1,9 @@
-"""Minimising a quadratic model with an L1 penalty: by coordinate descent, and by an active-set method.
+"""Minimising a quadratic model with an L1 penalty and bounds: by coordinate descent, and by an active-set method.
 
-The model's Hessian is matrix (if not empty) + diag(extra) + factors·diag(signs)·factorsᵀ, about the point `start`.
 Both loops move `target`, and keep `slope` as the model's slope there, leaving out the low-rank term.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,19 +20,23 @@ _LEAST_CURVATURE = 1e-10
 _TIED = 1e-11
 
 
+class Model(NamedTuple):
+    """Its Hessian is matrix (if not empty) + diag(extra) + factors·diag(signs)·factorsᵀ, about the point `start`."""
+
+    matrix: Floats
+    extra: Floats
+    factors: Floats
+    signs: Floats
+    l1: Floats
+    lower: Floats
+    upper: Floats
+    start: Floats
+
+
 @kernel
-def descend(
-    matrix: Floats,
-    extra: Floats,
-    factors: Floats,
-    signs: Floats,
-    l1: Floats,
-    start: Floats,
-    target: Floats,
-    slope: Floats,
-    sweeps: int,
-) -> bool:
+def descend(model: Model, target: Floats, slope: Floats, sweeps: int) -> bool:
     """Sweeps of coordinate descent. Says whether `target` has settled."""
+    matrix, extra, factors, signs, l1, lower, upper, start = model
     size, rank = factors.shape
     diagonal, loads = np.empty(size), np.zeros(rank)
     for j in range(size):
@@ -53,7 +58,7 @@ def descend(
             inverse = 1 / diagonal[j]  # off the chain of updates, which a division would hold up
             free = target[j] - pull * inverse
             shrunk = abs(free) - l1[j] * inverse
-            value = np.copysign(shrunk, free) if shrunk > 0 else 0.0
+            value = min(max(np.copysign(shrunk, free) if shrunk > 0 else 0.0, lower[j]), upper[j])
             change = value - target[j]
             if change != 0:
                 target[j] = value
@@ -103,29 +108,27 @@ def _release(upper: Floats, size: int, slot: int) -> None:
         upper[i, slot] = upper[slot, i] = i == slot
 
 
-@kernel
-def finish(
-    matrix: Floats,
-    extra: Floats,
-    factors: Floats,
-    signs: Floats,
-    l1: Floats,
-    start: Floats,
-    target: Floats,
-    slope: Floats,
-    support: Indices,
-    upper: Floats,
-) -> bool:
-    """The active-set method. Says whether it reached the minimum before `upper` had no slot left.
+@inner_loop
+def _piece(model: Model, j: int, side: float) -> tuple[float, float]:
+    """How far an entry can move, on one side of 0, before it meets a bound or the L1 term's kink."""
+    kink = model.l1[j] > 0
+    lower, upper = model.lower[j], model.upper[j]
+    return max(lower, 0.0) if kink and side > 0 else lower, min(upper, 0.0) if kink and side < 0 else upper
 
-    `upper` starts as the Cholesky factor of the `support`. Each round goes to the minimum for the present signs,
-    releasing entries that reach 0 on the way, and then admits the entry that violates the KKT conditions most.
+
+@kernel
+def finish(model: Model, target: Floats, slope: Floats, support: Indices, factor: Floats) -> bool:
+    """The active-set method. Says whether it reached the minimum before `factor` had no slot left.
+
+    `factor` starts as the upper Cholesky factor of the `support`. Each round goes to the minimum for the present signs,
+    releasing entries that reach 0 or a bound on the way, and then admits the one that violates the KKT conditions most.
     """
+    matrix, extra, factors, signs, l1, lower, upper, start = model
     size, rank = len(support), len(signs)
-    entries, sides = np.full(len(upper), -1), np.zeros(len(upper))
-    pulls, step, whole, loads = np.zeros(len(upper)), np.zeros(len(upper)), np.zeros(len(l1)), np.zeros(rank)
+    entries, sides, active = np.full(len(factor), -1), np.zeros(len(factor)), np.zeros(len(l1), np.bool_)
+    pulls, step, whole, loads = np.zeros(len(factor)), np.zeros(len(factor)), np.zeros(len(l1)), np.zeros(rank)
     for i in range(size):
-        entries[i], sides[i] = support[i], np.sign(target[support[i]])
+        entries[i], sides[i], active[support[i]] = support[i], np.sign(target[support[i]]), True
     at_minimum = False
     while True:
         for r in range(rank):
@@ -137,23 +140,26 @@ def finish(
             whole[j] = slope[j]
             for r in range(rank):
                 whole[j] += factors[j, r] * loads[r]
-            violation = abs(whole[j]) - l1[j] * (1 + _TIED)
-            if target[j] == 0 and l1[j] > 0 and violation > 0 and violation**2 > gain * (matrix[j, j] + extra[j]):
+            pull = -whole[j] - l1[j] * (np.sign(target[j]) if target[j] else -np.sign(whole[j]))
+            can_move = target[j] < upper[j] if pull > 0 else target[j] > lower[j]
+            violation = (abs(pull) if target[j] else abs(whole[j]) - l1[j]) - l1[j] * _TIED
+            if can_move and not active[j] and violation > 0 and violation**2 > gain * (matrix[j, j] + extra[j]):
                 worst, gain = j, violation**2 / (matrix[j, j] + extra[j])
         if at_minimum:
-            if worst < 0 or size == len(upper):
+            if worst < 0 or size == len(factor):
                 return worst < 0
-            entries[size], sides[size] = worst, -np.sign(whole[worst])
+            entries[size], active[worst] = worst, True
+            sides[size] = np.sign(target[worst]) if target[worst] else -np.sign(whole[worst])
             for i in range(size + 1):
                 step[i] = 0.0 if entries[i] < 0 else matrix[worst, entries[i]]
                 for r in range(rank if entries[i] >= 0 else 0):
                     step[i] += signs[r] * factors[worst, r] * factors[entries[i], r]
-            _solve_transposed(upper, size, step)
+            _solve_transposed(factor, size, step)
             pivot = step[size] + extra[worst]
             for i in range(size):
-                upper[i, size] = step[i]
+                factor[i, size] = step[i]
                 pivot -= step[i] ** 2
-            upper[size, size] = np.sqrt(max(pivot, extra[worst]))
+            factor[size, size] = np.sqrt(max(pivot, extra[worst]))
             size += 1
         before = target.copy()
         for i in range(size):
@@ -161,20 +167,23 @@ def finish(
         while True:
             for i in range(size):
                 step[i] = pulls[i]
-            _solve(upper, size, step)
-            share, blocking = 1.0, -1
+            _solve(factor, size, step)
+            share, blocking, stop = 1.0, -1, 0.0
             for i in range(size):
-                j = entries[i]
-                if j >= 0 and l1[j] > 0 and sides[i] * step[i] < 0 and -target[j] / step[i] <= share:
-                    share, blocking = -target[j] / step[i], i
+                if entries[i] >= 0 and step[i] != 0:
+                    least, most = _piece(model, entries[i], sides[i])
+                    end = most if step[i] > 0 else least
+                    if (end - target[entries[i]]) / step[i] <= share:
+                        share, blocking, stop = (end - target[entries[i]]) / step[i], i, end
             for i in range(size):
                 pulls[i] *= 1 - share
                 if entries[i] >= 0:
                     target[entries[i]] += share * step[i]
             if blocking < 0:
                 break
-            target[entries[blocking]], entries[blocking], pulls[blocking] = 0.0, -1, 0.0
-            _release(upper, size, blocking)
+            target[entries[blocking]], active[entries[blocking]] = stop, False
+            entries[blocking], pulls[blocking] = -1, 0.0
+            _release(factor, size, blocking)
         moved = False
         for j in range(len(l1)):
             change = target[j] - before[j]
@@ -183,6 +192,6 @@ def finish(
                 slope[j] += extra[j] * change
                 for i in range(len(l1)):
                     slope[i] += matrix[j, i] * change
-        if at_minimum and (not moved or target[worst] == 0):  # the violation was rounding
+        if at_minimum and (not moved or target[worst] == before[worst]):  # the violation was rounding
             return True
         at_minimum = True

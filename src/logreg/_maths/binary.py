@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from .._types import Array, Floats
-from .family import Family, Gram
+from .family import Design, Family
 
 
 # Compiled loops put polynomials in place of these two.
@@ -56,8 +56,8 @@ class Binary(Family):
     def hessian_times(self, fitted: Floats, changes: Floats) -> Floats:
         return fitted * changes
 
-    def hessian(self, gram: Gram, fitted: Floats) -> Floats:
-        return gram(fitted[0])
+    def hessian(self, design: Design, fitted: Floats) -> Floats:
+        return design.gram(fitted[0])
 
     def intercept_hessian(self, fitted: Floats, weight: Floats | None) -> Floats:
         return cast(Floats, (fitted if weight is None else fitted * weight).sum(axis=1, keepdims=True))

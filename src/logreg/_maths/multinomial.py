@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from .._types import Array, Floats, Mask
-from .family import Family, Gram
+from .family import Design, Family
 from .subspace import CentredSubspace, Subspace
 
 
@@ -44,11 +44,11 @@ class Multinomial(Family):
     def hessian_times(self, fitted: Floats, changes: Floats) -> Floats:
         return fitted * _less_the_mean(fitted, changes)
 
-    def hessian(self, gram: Gram, fitted: Floats) -> Floats:
+    def hessian(self, design: Design, fitted: Floats) -> Floats:
         """Σ over pairs of classes of (e_a − e_b)(e_a − e_b)ᵀ ⊗ gram(p_a·p_b), which subtracts nothing."""
         k, total = self.n_scores, np.empty(0)
         for a, b in combinations(range(k), 2):
-            block = gram(fitted[a] * fitted[b])
+            block = design.gram(fitted[a] * fitted[b])
             if not total.size:
                 total = np.zeros((k, len(block), k, len(block)))
             total[a, :, a] += block

@@ -1,10 +1,11 @@
-"""The L2 and L1 penalties, and which entries of θ they spare."""
+"""The L2 and L1 penalties and any bounds, and which entries of θ they spare."""
 
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._types import Floats, Indices, Mask
+from .bounds import Bounds
 
 
 class Penalty(NamedTuple):
@@ -12,6 +13,7 @@ class Penalty(NamedTuple):
 
     l2: Floats
     l1: Floats | None = None
+    bounds: Bounds | None = None
 
     @staticmethod
     def none(width: int) -> "Penalty":
@@ -19,19 +21,31 @@ class Penalty(NamedTuple):
 
     @property
     def smooth(self) -> bool:
-        return self.l1 is None
+        return self.l1 is None and self.bounds is None
 
     @property
     def active(self) -> bool:
+        """Whether it shrinks any entry. Bounds alone do not."""
         return self.l1 is not None or bool(np.count_nonzero(self.l2))
 
     def spared(self) -> Mask:
         return cast(Mask, self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0))
 
     def restricted(self, positions: Indices | None) -> "Penalty":
-        return (
-            self if positions is None else Penalty(self.l2[positions], None if self.l1 is None else self.l1[positions])
-        )
+        if positions is None:
+            return self
+        l1 = None if self.l1 is None else self.l1[positions]
+        return Penalty(self.l2[positions], l1, self.bounds and self.bounds.restricted(positions))
+
+    def feasible(self, theta: Floats, before: Floats | float = 0.0) -> Floats:
+        return theta if self.bounds is None else self.bounds.clipped(theta, before)
+
+    def steepest_falls(self, gradient: Floats) -> Floats:
+        """For each column at 0, the loss's steepest fall in a direction that is open to it."""
+        return cast(Floats, np.abs(self._unblocked(0 * gradient, gradient)).max(axis=0))
+
+    def _unblocked(self, theta: Floats, slope: Floats) -> Floats:
+        return slope if self.bounds is None else np.where(self.bounds.blocking(theta, slope), 0.0, slope)
 
     def value(self, theta: Floats) -> float:
         ridge = 0.5 * float(np.vdot(theta * self.l2, theta))
@@ -46,9 +60,9 @@ class Penalty(NamedTuple):
 
     def subgradient(self, theta: Floats, smooth_slope: Floats) -> Floats:
         """The cost's subgradient nearest 0, given the slope of the loss and ridge. Its size is the KKT violation."""
-        if self.l1 is None:
-            return smooth_slope
-        return np.where(theta == 0, self.prox(smooth_slope, 1.0), smooth_slope + self.l1 * np.sign(theta))
+        if self.l1 is not None:
+            smooth_slope = np.where(theta == 0, self.prox(smooth_slope, 1.0), smooth_slope + self.l1 * np.sign(theta))
+        return self._unblocked(theta, smooth_slope)
 
     def slope(self, theta: Floats, gradient: Floats) -> Floats:
         """The same, given the gradient of the loss alone."""
@@ -63,12 +77,10 @@ class Penalty(NamedTuple):
 
     def moved(self, theta: Floats, step: Floats, length: float) -> Floats:
         """θ + length·step. Past the step's end, an entry that the lasso penalises stops at 0."""
-        if length == 1:
-            return theta + step
-        moved = theta + length * step
-        if length < 1 or self.l1 is None:
-            return moved
-        return np.where((self.l1 > 0) & (np.sign(moved) != np.sign(theta + step)), 0.0, moved)
+        moved = theta + (step if length == 1 else length * step)
+        if length > 1 and self.l1 is not None:
+            moved = np.where((self.l1 > 0) & (np.sign(moved) != np.sign(theta + step)), 0.0, moved)
+        return self.feasible(moved, theta)
 
 
 class PenaltySettings(NamedTuple):
@@ -78,6 +90,8 @@ class PenaltySettings(NamedTuple):
     l1: float = 0.0
     factors: Floats | None = None
     standardize: bool = False
+    bounds: Bounds | None = None
+    """On a row of θ. `Solver` applies them."""
 
     @property
     def absent(self) -> bool:

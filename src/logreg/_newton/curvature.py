@@ -154,14 +154,14 @@ class Diagonal(Estimator):
             diagonal = np.hstack([masses, moments[:, 1]]) * self.scaling.inverse**2
         if not penalty.smooth:
             return Curvature(diagonal.ravel(), diagonal + l2, None)
-        means = first_row / (masses + _TINY) * free[0]
+        means = first_row / (masses + _TINY) * free[0] * objective.movable
         means[:, 0] = 0.0
         centred = np.maximum(diagonal - means * first_row, DOUBLE_ROUNDING * diagonal)
-        ratios = centred[0, 1:] / l2[1:]
+        ratios = centred[-1, 1:] / l2[1:]
         if len(ratios) and ratios.max() < _ALIKE * ratios.min():
             # Wherever the rows give no curvature, the Hessian is the ridge. Keep that one eigenvalue, not many.
             centred[:, 1:] = l2[1:] * (centred[:, 1:] / l2[1:]).mean(axis=1, keepdims=True)
-        inverse = free / (centred + l2 + _TINY)
+        inverse = objective.movable / (centred + l2 + _TINY)
 
         def solve(slope: Floats) -> Floats:
             step: Floats = (slope - slope[:, :1] * means) * inverse

@@ -55,7 +55,7 @@ class _Times(NamedTuple):
         one_pass = (data.n_rows * a_row + prices.COEFFICIENT * k * width + prices.STEP) * data.overhead
         entries *= share_of_columns
         exact, rough = (entries * (unit.gram_entry + entries * pair) for pair in (unit.gram_pair, unit.rough_pair))
-        return _Times(one_pass, exact, rough + prices.PICKED_ROW, max(1, k * (k - 1) // 2))
+        return _Times(one_pass, exact, rough + prices.PICKED_ROW, objective.family.n_grams)
 
     def factoring(self, size: int) -> float:
         return (size**3 * prices.FACTOR_CUBE + size**2 * prices.FACTOR_SQUARE) / self.one_pass
@@ -72,7 +72,7 @@ def curvatures(objective: Objective, penalty: Penalty, crude: bool = True) -> tu
     """Without `crude`, as for a tight tolerance, only full Hessians if there can be any."""
     data, scaling, (k, width) = objective.dataset, objective.applied, objective.shape
     m, size, times = data.n_rows, k * width, _Times.of(objective)
-    if not penalty.smooth:
+    if penalty.l1 is not None:
         times = times._replace(one_pass=times.one_pass + prices.PROXIMAL * size)
     factoring = times.factoring(size)
     if not penalty.smooth:
@@ -91,11 +91,12 @@ def curvatures(objective: Objective, penalty: Penalty, crude: bool = True) -> tu
     ladder: list[Estimator] = []
     if size <= _limits.HESSIAN_COEFFICIENTS:
         ladder = [exact_estimator(objective, times.hessian(m) + factoring)]
-        if data.compiled:
+        if data.compiled and not objective.family.couples_rows:
             ladder.insert(0, min(map(thinned, _SHARES), key=passes_in_all))
         if not crude:
             return tuple(ladder)
-    if k > 1 and penalty.smooth and width <= _KRONECKER_WIDTH and (not ladder or ladder[0].price > _KRONECKER_ABOVE):
+    softmax = objective.family.rank > 1
+    if softmax and penalty.smooth and width <= _KRONECKER_WIDTH and (not ladder or ladder[0].price > _KRONECKER_ABOVE):
         share = min(1.0, max(_KRONECKER_ROWS_A_COLUMN * width, _KRONECKER_ROWS) / m)
         eigen = width**3 * prices.EIGEN_CUBE + width**2 * prices.EIGEN_SQUARE + 4 * prices.STEP
         price = times.hessian(share * m, True) / times.grams + drawing + eigen / times.one_pass

@@ -42,6 +42,13 @@ _FEW_VIOLATIONS = 20
 Begin = Callable[[Objective, Penalty, Floats, tuple[Estimator, ...]], State]
 
 
+class TiedToBoundsError(ValueError):
+    """Of redundant columns, by their positions, that are bounded or are made from ones that are."""
+
+    def __init__(self, positions: list[int]) -> None:
+        self.positions = positions
+
+
 def begin_at_theta(objective: Objective, _: Penalty, theta: Floats, ladder: tuple[Estimator, ...]) -> State:
     return started(objective, theta, ladder)
 
@@ -72,7 +79,7 @@ class Minimiser:
 
     def iterates(self, penalty: Penalty, prove: bool = True) -> Iterator[Iterate]:
         """The last has a status. Without `prove`, for a problem known to have no optimum, being close will do."""
-        steps = 0
+        steps, self.theta = 0, penalty.feasible(self.theta)
         if self._last is None:
             for iterate in plain_newton(self.objective, penalty, self.theta, self.goal):
                 self.theta, steps = iterate.theta, iterate.steps
@@ -97,11 +104,11 @@ class Minimiser:
             elif state.ending is Ending.EXHAUSTED and goal.bounded:
                 status = Status.MAX_ITER
             elif not goal.bounded and policy.may_be_separated(state.progress, state.ending, len(state.ladder) == 1):
-                status, tested = self._diagnosis(point, state.ending), True
+                status, tested = self._diagnosis(penalty, point, state.ending), True
                 # If it looked unbounded and yet the classes overlap, an optimum exists.
                 goal = goal._replace(bounded=state.ending is Ending.UNBOUNDED)
             if status and self._overlapping and not tested:  # more rows may have escaped since that was tested
-                status = self._diagnosis(point, None) or status
+                status = self._diagnosis(penalty, point, None) or status
             if status:
                 self.theta = point.theta
                 yield Iterate(next(steps), point.theta, point.loss, point.loss + penalty.value(point.theta), status)
@@ -120,7 +127,7 @@ class Minimiser:
             positions, part = self._working
             rough = new_set and positions is not None
             aim = goal.for_working_set(
-                rough, first and positions is None and not penalty.smooth and state.ladder[0].full
+                rough, first and positions is None and penalty.l1 is not None and state.ladder[0].full
             )
             for state in search(part, penalty.restricted(positions), state, aim, self._suspicious(penalty)):  # noqa: B020
                 self.theta, self._last = (
@@ -153,7 +160,7 @@ class Minimiser:
 
     def _resumed(self, penalty: Penalty) -> State:
         if self._last is None:
-            return self._started(penalty, None if penalty.smooth else self.objective.evaluate_first(self.theta), 0)
+            return self._started(penalty, None if penalty.l1 is None else self.objective.evaluate_first(self.theta), 0)
         state, earlier = self._last
         memory = with_added_ridge(
             state.memory, (penalty.l2 - earlier.l2)[self._working[0] if self._working[0] is not None else slice(None)]
@@ -180,11 +187,15 @@ class Minimiser:
         self.redundant = redundant_columns(self.objective)
         if not self.redundant:
             return state._replace(ending=None)
+        if penalty.bounds and (limited := penalty.bounds.limited).any():
+            # Holding a column at 0 loses nothing only if the columns that stand in for it are free of bounds.
+            unlimited = redundant_columns(self.objective.pinning(np.flatnonzero(limited).tolist()))
+            if tied := sorted(set(self.redundant) - set(unlimited)):
+                raise TiedToBoundsError(tied)
         # Setting their coefficients to 0 could leave wild scores, so start again from 0 unless they are 0.
-        self.objective, self.theta = (
-            self.objective.pinning(self.redundant),
-            self.theta * (not self.theta[:, self.redundant].any()),
-        )
+        if self.theta[:, self.redundant].any():
+            self.theta = penalty.feasible(self.objective.origin)
+        self.objective = self.objective.pinning(self.redundant)
         return self._started(penalty, None, 0)
 
     def _proof(self, penalty: Penalty, state: State, goal: Goal, level: int) -> tuple[Proof, int]:
@@ -236,10 +247,10 @@ class Minimiser:
             self._subsets = {chosen.n_rows: data.subset(chosen.n_rows)}
         return replace(objective, dataset=self._subsets[chosen.n_rows])
 
-    def _diagnosis(self, point: Point, ending: Ending | None) -> Status | None:
+    def _diagnosis(self, penalty: Penalty, point: Point, ending: Ending | None) -> Status | None:
         """None if the classes are not separated and the search should go on."""
         try:
-            self.separation = find_separation(self.objective, point.theta)
+            self.separation = find_separation(self.objective, point.theta, penalty.bounds)
         except UndecidedError:
             self.undecided = True
         self._overlapping = not (self.separation or self.undecided)
@@ -250,4 +261,4 @@ class Minimiser:
 
 def _important_rows(rows: Rows, family: Family, theta: Floats, scaling: Scaling, share: float) -> list[Rows]:
     mass = rows.weighted(family.variances(family.terms(rows.scores(theta), rows.y)[2]).sum(axis=0))
-    return [rows.take(rows.X.important_rows(mass, scaling, share)[0])]
+    return [rows.take(rows.with_fellows(rows.X.important_rows(mass, scaling, share)[0]))]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._data.dataset import InMemory
-from .._diagnose.certificate import certify_factored
+from .._diagnose.certificate import certify, certify_factored
 from .._driver import Iterate
 from .._maths.penalty import Penalty
 from .._objective import Objective, Point
@@ -33,8 +33,8 @@ _ROUNDING = 1e-13
 
 def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Goal) -> Iterator[Iterate]:
     data, family, l2 = objective.dataset, objective.family, penalty.l2
-    applied, few = objective.applied, data.n_rows * len(l2) ** 2 <= _MOST_WORK or data.small
-    suits = few and penalty.smooth and objective.has_exact_hessian and not len(objective.pinned)
+    bounds, applied, few = penalty.bounds, objective.applied, data.n_rows * len(l2) ** 2 <= _MOST_WORK or data.small
+    suits = few and penalty.l1 is None and objective.has_exact_hessian and not len(objective.pinned)
     if not (suits and isinstance(data, InMemory) and not data.sparse and len(theta) == 1):
         return
     if len(l2) > _MOST_COEFFICIENTS:
@@ -42,7 +42,7 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
     X, y, weight, offset, *_ = data.rows
     ridge, previous_cost, previous = np.diag(l2), math.inf, 0.0  # `previous` is the last decrement
     lower = factored = ridge  # the last Hessian's factor, and the variances that went into it
-    last, steps = theta, 0
+    last, steps, was_held = theta, 0, np.zeros(len(l2), bool)
     for _ in range(_MOST_PASSES):
         loss, gradient, fitted = X.loss_and_gradient(family, applied.raw_theta(theta), y, weight, offset, True)
         gradient = applied.standard_gradient(gradient)
@@ -53,6 +53,9 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
                 return
             theta, previous = (theta + last) / 2, 0.0  # the step overshot, so it tells nothing of the rate
             continue
+        held = None if bounds is None else bounds.blocking(theta, slope)[0]
+        if held is not None:  # the projected Newton method: entries that push against their bounds stay there
+            slope, previous = slope * ~held, previous * (held == was_held).all()
         # The proof takes one more step itself. Near the end, the last Hessian may do for that.
         close = False
         if 0 < previous < _NEAR:
@@ -60,6 +63,8 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
             close = after_one_more(decrement, math.sqrt(decrement / previous), False) <= goal.decrement(cost)
         if not close:
             hessian = X.gram(variances if weight is None else variances * weight, applied) + ridge
+            if held is not None:
+                hessian, was_held = np.where(held | held[:, None], np.diag(hessian.diagonal()), hessian), held
             (lower, step, failed), factored = lapack.dposv(hessian, slope, 1), variances
             decrement = float(step.dot(slope))
             if failed or not 0 <= decrement < 4 * cost:
@@ -69,11 +74,19 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
         if close:
             drift = 0.0 if factored is variances else float(np.abs(factored / variances - 1).max())
             point, tolerance = Point(theta, loss, gradient), goal.tolerance(cost)
+            if held is not None:
+                # The multipliers' signs must outlast the step, so its end is evaluated and proved as any other.
+                point = objective.evaluate(penalty.moved(theta, -lapack.dpotrs(lower, slope, 1)[0], 1.0))
+                if certify(objective, penalty, point, objective.movable, tolerance).shortfall <= 1:
+                    yield Iterate(
+                        steps, point.theta, point.loss, point.loss + penalty.value(point.theta), Status.CONVERGED
+                    )
+                return
             shortfall, (theta, loss, *_), *_ = certify_factored(objective, X, point, lower, drift, l2, tolerance)
             if shortfall <= 1:
                 yield Iterate(steps, theta, loss, loss + penalty.value(theta), Status.CONVERGED)
             return
         yield Iterate(steps, theta, loss, cost)
         cold = not (steps or np.count_nonzero(theta[0, 1:]))
-        last, theta = theta, theta - (step * first_length(decrement, objective.weight) if cold else step)
+        last, theta = theta, penalty.moved(theta, -step, first_length(decrement, objective.weight) if cold else 1.0)
         previous_cost, previous, steps = cost, decrement, steps + 1

@@ -1,4 +1,4 @@
-"""The step for the lasso: to the minimum of a quadratic model of the loss plus the L1 penalty itself.
+"""The step for the lasso or bounds: to the minimum of a quadratic model of the loss plus the penalty itself.
 
 This is the proximal Newton method of Lee, Sun and Saunders (2014). Coordinate descent finds the model's support.
 Among correlated columns it then crawls, and an active-set method finishes exactly.
@@ -22,13 +22,14 @@ _NO_MATRIX = np.empty((0, 0))
 
 
 def proximal_step(
-    theta: Floats, slope: Floats, penalty: Penalty, free: Mask, curvature: Curvature, memory: Memory, exact: bool
+    theta: Floats, slope: Floats, penalty: Penalty, movable: Mask, curvature: Curvature, memory: Memory, exact: bool
 ) -> tuple[Floats, float]:
     """The step and its decrement. The model's Hessian is matrix + diag(extra) + factors·diag(signs)·factorsᵀ."""
     from .._kernels import lasso
 
-    assert penalty.l1 is not None
-    l1, full = np.tile(np.where(free, penalty.l1, np.inf), len(theta)), curvature.matrix.ndim == 2
+    l1 = np.zeros(theta.size) if penalty.l1 is None else np.tile(penalty.l1, len(theta))
+    lower, upper = (np.where(movable, end, theta).ravel() for end in penalty.bounds or (-np.inf, np.inf))
+    full = curvature.matrix.ndim == 2
     matrix, extra = _NO_MATRIX, curvature.diagonal.ravel() + 1e-300
     if full:
         matrix, own = np.ascontiguousarray(curvature.matrix), curvature.matrix.diagonal()
@@ -39,17 +40,18 @@ def proximal_step(
     factors, signs = _low_rank(matrix, extra, memory[-_PAIRS_FULL if full else -_PAIRS_DIAGONAL :])
     start, slope = theta.ravel(), slope.ravel()
     target, model_slope = start.copy(), slope.copy()
-    model = matrix, extra, factors, signs, l1, start
-    settled = lasso.descend(*model, target, model_slope, _FIRST_SWEEPS if exact else _MOST_SWEEPS)
-    for _ in range(_FACTORISATIONS if full and (exact or not settled) else 0):
-        support = np.flatnonzero((target != 0) | (l1 == 0))
+    model = lasso.Model(matrix, extra, factors, signs, l1, lower, upper, start)
+    settled = lasso.descend(model, target, model_slope, _FIRST_SWEEPS if exact else _MOST_SWEEPS)
+    # Without the lasso's zeros, descent can seem settled while it only crawls.
+    for _ in range(_FACTORISATIONS if full and (exact or not settled or penalty.l1 is None) else 0):
+        support = np.flatnonzero(((target != 0) | (l1 == 0)) & (lower < target) & (target < upper))
         block = matrix[support].take(support, axis=1) + (factors[support] * signs) @ factors[support].T
         block.ravel()[:: len(support) + 1] += extra[support]
-        upper = np.zeros((len(support) + _ADMISSIONS,) * 2)
-        upper[: len(support), : len(support)] = cholesky(block).T if len(support) else 0.0
-        if lasso.finish(*model, target, model_slope, support, upper):
+        factor = np.zeros((len(support) + _ADMISSIONS,) * 2)
+        factor[: len(support), : len(support)] = cholesky(block).T if len(support) else 0.0
+        if lasso.finish(model, target, model_slope, support, factor):
             break
-        lasso.descend(*model, target, model_slope, _FIRST_SWEEPS)
+        lasso.descend(model, target, model_slope, _FIRST_SWEEPS)
     move = target - start
     decrement = float(move @ (model_slope - slope) + signs @ (move @ factors) ** 2)
     # Along a move that only the penalty resists there is no curvature, but still a gain.

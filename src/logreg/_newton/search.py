@@ -75,7 +75,7 @@ def search(objective: Objective, penalty: Penalty, state: State, goal: Goal, sus
         step, decrement = _step(objective, penalty, point, curvature, memory, rung, progress)
         if not (resumed and progress.decrements):
             progress = policy.measured(progress, decrement, cost, rung)
-        if not goal.bounded and (far := scaled_out(objective, point.theta, point.loss, goal)):
+        if not goal.bounded and (far := scaled_out(objective, penalty, point.theta, point.loss, goal)):
             yield State(far, ladder, sums, (), progress._replace(cost=far.loss), Ending.UNBOUNDED)
             return
         if not resumed:
@@ -87,7 +87,7 @@ def search(objective: Objective, penalty: Penalty, state: State, goal: Goal, sus
         resumed = False
         yield State(point, ladder, sums, memory, progress)
 
-        cold = rung.full and penalty.smooth and len(progress.decrements) == 1 and not point.theta[:, 1:].any()
+        cold = rung.full and penalty.l1 is None and len(progress.decrements) == 1 and not point.theta[:, 1:].any()
         length = policy.step_length(progress, goal, objective.weight * objective.family.rank if cold else 0.0)
         length = policy.within_reach(length, float(abs(step).max()), float(abs(point.theta).max()))
         mass, *_ = sums
@@ -118,10 +118,12 @@ def search(objective: Objective, penalty: Penalty, state: State, goal: Goal, sus
         state = State(new, ladder, sums, memory, policy.stepped(progress, rung, action, length, taken, travel))
 
 
-def scaled_out(objective: Objective, theta: Floats, loss: float, goal: Goal) -> Point | None:
+def scaled_out(objective: Objective, penalty: Penalty, theta: Floats, loss: float, goal: Goal) -> Point | None:
     """A multiple of θ with no loss to speak of, if there is one. An offset does not scale, so it is checked."""
     factor = policy.outward_factor(loss, goal)
-    return far if factor and (far := objective.evaluate(factor * theta)).loss <= goal.vanished else None
+    return (
+        far if factor and (far := objective.evaluate(penalty.feasible(factor * theta))).loss <= goal.vanished else None
+    )
 
 
 def _step(
@@ -136,7 +138,7 @@ def _step(
     """Rule 2: the step to the minimum of the local model, and its decrement."""
     slope = point.gradient + penalty.l2 * point.theta
     if curvature.solve is None:
-        return proximal_step(point.theta, slope, penalty, objective.free, curvature, memory, rung.exact)
+        return proximal_step(point.theta, slope, penalty, objective.movable, curvature, memory, rung.exact)
     return quasi_newton_step(slope, curvature.solve, memory, rescale=not rung.full or policy.is_stale(progress))
 
 

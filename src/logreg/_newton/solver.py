@@ -1,6 +1,7 @@
 """From a task to an outcome: coordinates, the start, unpenalised columns, and the choice among equal answers."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,16 +11,18 @@ from .. import _limits
 from .._diagnose.screening import Screen
 from .._driver import Iterate, drive
 from .._history import Monitor
+from .._maths.bounds import Bounds
 from .._maths.penalty import Penalty, PenaltySettings
 from .._maths.subspace import embedded
-from .._objective import Objective, measure_columns, null_loss, null_theta, standard_objective
+from .._objective import Objective, given_variances, measure_columns, null_loss, null_theta, standard_objective
 from .._problem import Problem
 from .._status import Status
 from .._task import Outcome, Separation, Task
 from .._ties import with_least_norm
 from .._types import Floats, Indices
+from .._wording import listed
 from .curvature import Estimator
-from .minimise import Minimiser
+from .minimise import Minimiser, TiedToBoundsError
 from .peaks import highest_peak
 from .policy import DEFAULT_TOL, MACHINE_TOL, Goal
 from .search import State, started
@@ -81,19 +84,36 @@ class Solver:
         # Coordinate descent needs centred columns. Otherwise a value that many rows hold keeps the most digits.
         centre = self._columns.robust_means if settings.l1 else self._columns.typical
         self.objective = standard_objective(problem, task.intercept, centre, self._columns.moments)
+        self._variances = given_variances(problem, self._columns) if settings.standardize else None
+        self._bounds = settings.bounds and self._standard_bounds(settings.bounds)
         self.goal = Goal(_default_tol(problem) if tol is None else tol, problem.least_weight)
         self._null = null_theta(problem, task.intercept)
         self._partly_spared = not settings.absent and bool(self._spared[1:].any())
 
+    def _standard_bounds(self, given: Bounds) -> Bounds:
+        """Shaped as θ. Where only differences between classes count, they limit those from the first class."""
+        objective, family = self.objective, self.objective.family
+        if (stuck := ~objective.free & ((given.lower > 0) | (given.upper < 0))).any():
+            column = self.task.problem.schema.describe(int(stuck.argmax()) - 1)
+            raise ValueError(f"X's {column} is constant, so its coefficient is 0, which its bounds exclude: drop it")
+        if family.rank > 1:
+            held = np.zeros(objective.shape, bool)
+            held[0, 1:] = self._spared[1:]
+            self.objective = objective = replace(objective, held=held)
+        lower, upper = (end / objective.scaling.inverse for end in given)
+        return Bounds(np.where(objective.movable, lower, -np.inf), np.where(objective.movable, upper, np.inf))
+
     def penalty(self, settings: PenaltySettings) -> Penalty:
-        return settings.in_coordinates(self.objective.scaling.inverse, self._columns.moments.variance)
+        return settings.in_coordinates(self.objective.scaling.inverse, self._variances)._replace(bounds=self._bounds)
 
     @cached_property
     def spared_fit(self) -> Outcome:
         """Of the unpenalised entries alone, in standard coordinates. Only they can be redundant or infinite."""
         positions = np.flatnonzero(self._spared)
         minimiser = Minimiser(self.objective.restricted(positions), self._null[:, positions], self.goal)
-        last = drive(minimiser.iterates(Penalty.none(len(positions))), Monitor(1), max(self.max_iter, _SPARED_STEPS))
+        penalty = Penalty(np.zeros(len(self._spared)), bounds=self._bounds).restricted(positions)
+        with self._naming_columns(positions):
+            last = drive(minimiser.iterates(penalty), Monitor(1), max(self.max_iter, _SPARED_STEPS))
         outcome = self._outcome(minimiser, last, positions)
         self.objective = self.objective.pinning(outcome.redundant)
         return outcome
@@ -105,8 +125,9 @@ class Solver:
         objective, positions = self.objective, None
         if self.task.start is not None:
             theta = objective.start_from(self.task.start)
-            theta = objective.family.centred(theta) if not self.task.penalty.l1 else theta
-        elif self._partly_spared and not self.task.penalty.l1:
+        if self._bounds:
+            theta = np.where(self._spared, objective.family.against_first(theta), theta)
+        elif (self.task.start is not None or self._partly_spared) and not self.task.penalty.l1:
             theta = objective.family.centred(theta)
         if 2 * len(objective.pinned) > len(objective.free) > _MANY_COLUMNS and self._sample is None:
             positions = np.flatnonzero(np.append(True, objective.free[1:]))
@@ -125,8 +146,8 @@ class Solver:
         cost = state.point.loss + penalty.value(state.point.theta)
         if not state.point.theta[:, 1:].any() or cost <= null_loss(self.task.problem.class_totals):
             return state
-        plain = started(objective, np.column_stack([self._null[:, 0], 0 * theta[:, 1:]]), ladder)
-        return plain if plain.point.loss < cost else state
+        plain = started(objective, penalty.feasible(np.column_stack([self._null[:, 0], 0 * theta[:, 1:]])), ladder)
+        return plain if plain.point.loss + penalty.value(plain.point.theta) < cost else state
 
     def solve(self, settings: PenaltySettings, monitor: Monitor) -> Outcome:
         to_user = monitor.to_user = self.objective.scaling.raw_theta
@@ -136,19 +157,41 @@ class Solver:
         (minimiser, positions), penalty = self._minimiser, self.penalty(settings)
         spared = self.spared_fit if self._partly_spared else None
         hopeless = spared is not None and spared.status is not Status.CONVERGED
-        iterates = minimiser.iterates(penalty.restricted(positions), prove=not hopeless)
-        last = drive(iterates if positions is None else self._embedded(iterates, positions), monitor, self.max_iter)
+        own = penalty.restricted(positions)
+        iterates = minimiser.iterates(own, prove=not hopeless)
+        with self._naming_columns(positions):
+            last = drive(iterates if positions is None else self._embedded(iterates, positions), monitor, self.max_iter)
         if last.status is Status.SEPARATED and minimiser.separation:
-            last = with_wide_margins(minimiser, last._replace(theta=minimiser.theta))
+            last = with_wide_margins(minimiser, own.bounds, last._replace(theta=minimiser.theta))
         outcome = self._outcome(minimiser, last._replace(theta=minimiser.theta), positions)
         if spared is not None:
             outcome = replace(outcome, redundant=spared.redundant, separation=spared.separation, caution=spared.caution)
             outcome.status = spared.status if hopeless else outcome.status
         constant = self.objective.pinned[self._spared[self.objective.pinned]].tolist()
         outcome.theta, outcome.redundant = to_user(outcome.theta), sorted({*outcome.redundant, *constant} - {0})
-        if penalty.l1 is None:
-            return outcome
-        return with_least_norm(outcome, self.task, penalty.l1 / self.objective.scaling.inverse, self.objective.free)
+        if penalty.l1 is not None:
+            least = with_least_norm(
+                outcome, self.task, penalty.l1 / self.objective.scaling.inverse, self.objective.free
+            )
+            within = self._bounds is None or self._bounds.contain(least.theta / self.objective.scaling.inverse)
+            outcome = least if within else outcome
+        if given := settings.bounds:  # the change of units may have moved an entry off its bound by rounding
+            outcome.theta = np.where(self.objective.movable, given.clipped(outcome.theta), outcome.theta)
+        return outcome
+
+    @contextmanager
+    def _naming_columns(self, positions: Indices | None) -> Iterator[None]:
+        try:
+            yield
+        except TiedToBoundsError as error:
+            columns = (
+                self.task.problem.schema.describe(at - 1)
+                for at in (error.positions if positions is None else positions[error.positions].tolist())
+            )
+            raise ValueError(
+                f"X's {listed(columns)} is a combination of earlier columns, and bounds on some of them leave their "
+                "coefficients undecided: drop it, or add a penalty such as l2=1"
+            ) from None
 
     def _outcome(self, minimiser: Minimiser, last: Iterate, positions: Indices | None) -> Outcome:
         """In standard coordinates, for all of θ."""

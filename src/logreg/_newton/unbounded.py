@@ -11,6 +11,7 @@ import numpy as np
 
 from .._driver import Iterate, drive
 from .._history import Monitor
+from .._maths.bounds import Bounds
 from .._maths.penalty import Penalty
 from .._objective import Objective
 from .._types import Floats
@@ -30,18 +31,19 @@ _NEGLIGIBLE = 1e-9
 _RANGE_ROWS, _LEAST_RANGE = 2000, 2.0
 
 
-def with_wide_margins(minimiser: Minimiser, last: Iterate) -> Iterate:
+def with_wide_margins(minimiser: Minimiser, bounds: Bounds | None, last: Iterate) -> Iterate:
     """The last iterate, or one of the same cost. The minimiser's θ is changed to match."""
     separation, objective, goal = minimiser.separation, minimiser.objective, minimiser.goal
     if separation is None or separation.dimension < 2 or separation.share < _MATTERS:
         return last
     # Margins are measured against each column's range, so that a rare value counts for no more than a common one.
     unit = np.append(0.0, objective.mean_weight * _ranges(objective) ** 2)
-    ridged, gap = Minimiser(objective, 0 * last.theta, goal), 1.0
+    ridged, gap = Minimiser(objective, objective.origin, goal), 1.0
     for strength in _RIDGES:
         ridged.goal = goal._replace(tol=_ROUGH * math.sqrt(min(gap, 1.0)))
-        end = drive(ridged.iterates(Penalty(strength * unit), prove=False), Monitor(1), _STEPS_A_RIDGE)
-        found = scaled_out(objective, end.theta, end.loss, goal) or end
+        ridge = Penalty(strength * unit, bounds=bounds)
+        end = drive(ridged.iterates(ridge, prove=False), Monitor(1), _STEPS_A_RIDGE)
+        found = scaled_out(objective, ridge, end.theta, end.loss, goal) or end
         if (gap := found.loss - last.loss) <= _NEGLIGIBLE * goal.least_weight:
             minimiser.theta = found.theta
             return last._replace(theta=found.theta, loss=found.loss, cost=found.loss)

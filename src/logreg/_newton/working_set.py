@@ -15,7 +15,7 @@ _WORTH_COPYING = 0.75
 def choose_working_set(objective: Objective, penalty: Penalty, point: Point, violations: int) -> Indices | None:
     """Positions in θ: the support, and the columns whose gradients are largest beside their l1. None for all."""
     assert penalty.l1 is not None
-    priority = np.abs(point.gradient).max(axis=0) / penalty.l1
+    priority = penalty.steepest_falls(point.gradient) / penalty.l1
     needed = (penalty.l1 == 0) | point.theta.any(axis=0)
     priority[needed] = np.inf
     support = int(np.count_nonzero(needed))

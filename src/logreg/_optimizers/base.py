@@ -12,7 +12,7 @@ class Optimizer(ABC):
     """Whether it can learn from a batch that lacks some class."""
     shuffles: ClassVar[bool] = False
     supports: ClassVar[frozenset[str]] = frozenset()
-    """Which of `l1`, `penalty_factor`, `standardize` and `firth` it can handle."""
+    """Which of `fit`'s arguments it can handle, among those that not all can."""
 
     @property
     def repeats(self) -> float:

@@ -24,7 +24,7 @@ class Newton(Optimizer):
     max_iter: int = 5000
     tol: float | None = None
 
-    supports = frozenset({"l1", "penalty_factor", "standardize", "firth"})
+    supports = frozenset({"l1", "penalty_factor", "standardize", "firth", "bounds", "ordinal", "conditional_on"})
 
     def __post_init__(self) -> None:
         check_count(self.max_iter, "max_iter")

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.labels import positions_in, read_labels
 from .._inputs.table import Data, read_table
-from .._model import Model, record_of, schema_of
+from .._model import Model, family_of, record_of, schema_of
 from .._types import Floats
 from ._style import BESIDE, axes, entry_names, legend, plain, plain_log_ticks, reference_rows
 
@@ -79,8 +79,15 @@ def decision_boundary(models: Models, X: Any, y: Any, *, ax: "Axes | None" = Non
 
 
 def _boundary(model: Model, limits: Any) -> Any:
-    """Points along the lines where the two highest scores tie, with NaN between the pieces."""
+    """Points along the lines where the two highest scores tie, or along the cuts, with NaN between the pieces."""
+    if family_of(model).couples_rows:
+        raise ValueError(
+            "a conditional model has no boundary, as each group has its own intercept: plot its odds_ratios"
+        )
     theta = model.theta if model.theta.ndim == 2 else np.array([0 * model.theta, model.theta])
+    if model.cuts is not None:  # scores whose neighbours tie at each cut
+        theta = np.arange(len(model.classes))[:, None] * model.theta
+        theta[1:, 0] = -np.cumsum(model.cuts)
     pieces = [np.empty((0, 2))]
     for a, b in zip(*np.triu_indices(len(theta), 1), strict=True):
         intercept, *slopes = theta[b] - theta[a]
@@ -162,7 +169,7 @@ def coefficients(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     ax, history = axes(ax), model.history
     skip = reference_rows(model.theta) * len(model.names)
     values = history.theta.reshape(len(history), -1)
-    _lines(ax, history.iteration, values[:, skip:], entry_names(model.names, model.classes)[skip:])
+    _lines(ax, history.iteration, values[:, skip:], entry_names(model.names, model)[skip:])
     _whole_steps(ax)
     ax.set_xlabel("iteration")
     return ax
@@ -184,7 +191,7 @@ def path(path: "Path", *, scale: Any = None, ax: "Axes | None" = None) -> "Axes"
             raise ValueError(f"scale must hold one number for each of {values.shape[-1]} columns")
         values = values * np.asarray(scale, np.float64)
     ax = axes(ax)
-    _lines(ax, path.strengths, values.reshape(len(path), -1), entry_names(first.names[1:], first.classes))
+    _lines(ax, path.strengths, values.reshape(len(path), -1), entry_names(first.names[1:], first))
     if scale is not None:
         ax.set_ylabel("scaled coefficient")
     _strength_axis(ax)

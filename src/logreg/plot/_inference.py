@@ -112,7 +112,7 @@ def odds_ratios(
     _check_summary(summary, "odds_ratios")
     problem, theta, skip = problem_of(summary), np.atleast_2d(summary.theta), reference_rows(summary.theta)
     (units, names), shown = _units(problem, scale), _positions(problem, terms)
-    names = entry_names([names[at] for at in shown], summary.classes)[skip * len(shown) :]
+    names = entry_names([names[at] for at in shown], summary)[skip * len(shown) :]
     limits = (summary.interval(level, method).reshape(*theta.shape, 2) * units[:, None])[skip:, shown].reshape(-1, 2)
     reasons = reasons_of(summary)[skip:, shown].ravel()
     values = np.where(reasons == "", (theta * units)[skip:, shown].ravel(), np.nan)
@@ -125,10 +125,15 @@ def odds_ratios(
         ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     has_limits, labels = not np.isnan(limits).all(), summary.classes.tolist()
     whose = f" of {labels[1]!r} against {labels[0]!r}" if len(labels) == 2 else f" against {labels[0]!r}" * skip
+    whose = " of a higher class" if problem.ordinal else whose
     interval = f", with {100 * level:g}% interval" * has_limits
     ax.set(xlabel=plain(f"odds ratio{whose}{interval}"), ylim=(len(names) - 0.5, -0.5))
     lines = [f"Odds of {_event(problem.named, labels[1])}"] if len(labels) == 2 else []
-    lines += [f"Odds of each class of {problem.named['y']}"] if not lines and "y" in problem.named else []
+    lines += (
+        [f"Odds of {'a higher' if problem.ordinal else 'each'} class of {problem.named['y']}"]
+        if not lines and "y" in problem.named
+        else []
+    )
     lines += [f"Intervals: {interval_kind(summary, method)}"] * has_limits
     lines += [f"Reference levels: {listed(problem.schema.references)}"] * bool(problem.schema.references)
     ax.set_title(plain("\n".join(textwrap.fill(line, _TITLE_WIDTH) for line in lines)), fontsize="medium")

@@ -33,8 +33,10 @@ def legend(ax: "Axes", handles: list[Any], **place: Any) -> None:
     ax.legend(handles, [f" {handle.get_label()}" for handle in handles], fontsize="small", frameon=False, **place)
 
 
-def entry_names(names: Sequence[str], classes: Any) -> list[str]:
-    return list(names) if len(classes) == 2 else [f"{name} ({c})" for c in classes.tolist() for name in names]
+def entry_names(names: Sequence[str], fitted: Any) -> list[str]:
+    """`fitted` is a model or its summary."""
+    classes = fitted.classes.tolist()
+    return list(names) if fitted.theta.ndim == 1 else [f"{name} ({c})" for c in classes for name in names]
 
 
 def reference_rows(theta: Any) -> int:
