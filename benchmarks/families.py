@@ -15,8 +15,6 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import logreg
 
 ROWS, COLUMNS, GROUP_SIZE = 200_000, 20, 10
-# statsmodels takes many minutes on all the rows.
-FEWER_ROWS = 10_000
 
 
 def in_r(kind, X, y, groups):
@@ -44,11 +42,11 @@ def families():
         "conditional": ("groups of 10", 1 * (latent + random.normal(size=ROWS)[groups] > 0), "clogit", 10),
     }
     for kind, (name, y, r_name, target) in problems.items():
-        for m, solve, peer in ((ROWS, in_r, r_name), (FEWER_ROWS, in_statsmodels, "statsmodels")):
-            options = {"ordinal": True} if kind == "ordinal" else {"conditional_on": groups[:m]}
-            ours, (seconds, coef) = partial(logreg.fit, X[:m], y[:m], **options), solve(kind, X[:m], y[:m], groups[:m])
+        options = {"ordinal": True} if kind == "ordinal" else {"conditional_on": groups}
+        for solve, peer, aim in ((in_r, r_name, target), (in_statsmodels, "statsmodels", None)):
+            ours, (seconds, coef) = partial(logreg.fit, X, y, **options), solve(kind, X, y, groups)
             note = f"coefficients within {np.abs(ours().coef - coef).max():.0e}"
-            yield Row(f"{name}, {m:,} × {COLUMNS}", best_time(ours), seconds, peer, target if m == ROWS else None, note)
+            yield Row(f"{name}, {ROWS:,} × {COLUMNS}", best_time(ours), seconds, peer, aim, note)
     for m in (ROWS, 1000):
         for l1 in (0, m / 1000):
             free = partial(logreg.fit, X[:m], latent[:m] > 0, l1=l1)

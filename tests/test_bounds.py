@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -88,3 +89,22 @@ def test_a_bound_ends_a_separation_on_its_own_side_only():
 def test_bad_bounds_are_refused(people, bounds, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         logreg.fit("y ~ age + income", people, bounds=bounds)
+
+
+def test_a_penalty_does_not_undo_a_bound_on_a_level():
+    frame = pd.DataFrame({"c": list("pqr") * 20, "y": [0, 1, 0] * 12 + [1, 0, 1] * 8})
+    plain, faint = (logreg.fit("y ~ c", frame, bounds={"c=q": (None, 0)}, l2=l2) for l2 in (0, 1e-6))
+    assert plain.names == faint.names
+    assert_allclose(faint.theta, plain.theta, atol=1e-5)
+    assert "c=p" in logreg.fit("y ~ c", frame, bounds={"c=p": (0, 0)}, l2=1).names
+
+
+@pytest.mark.parametrize("penalty", [{"l2": 1.0}, {"l1": 1.0}, {"l1": 1.0, "standardize": True}])
+def test_a_constant_column_rests_on_the_bound_nearest_zero(penalty):
+    X, y = table(0)
+    wider = np.column_stack([X, np.full(len(y), 3.0)])
+    model, without = (logreg.fit(each, y, bounds=(0.1, None), **penalty) for each in (wider, X))
+    assert model.converged
+    assert_allclose(model.theta, [without.intercept - 0.3, *without.coef, 0.1], atol=1e-6)
+    with pytest.raises(ValueError, match=r"x9.*undecided"):
+        logreg.fit(wider, y, bounds=(0.1, None))

@@ -171,3 +171,12 @@ def test_what_has_no_meaning_is_refused():
         model.predict_proba(X)
     with pytest.raises(ValueError, match="own probability"):
         logreg.summary(model, X, y, conditional_on=groups).marginal_effects()
+
+
+def test_a_large_offset_hides_no_separation():
+    for seed in range(60, 100):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(0, 2, 60)
+        X = 1.0 * (y * (rng.random(60) < 0.4))[:, None]
+        with pytest.warns(logreg.SeparationWarning):
+            logreg.fit(X, y, offset=rng.normal(size=60) * (4 + seed % 3 * 2), conditional_on=np.arange(60) // 3)

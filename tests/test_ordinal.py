@@ -148,12 +148,12 @@ def test_the_test_of_proportional_odds_is_the_score_test():
     X, y = ordered()
     model = logreg.fit(X, y, ordinal=True)
 
-    def loss(point):
-        cumulative = special.expit(point[:3] - X @ point[3:].reshape(3, 3))
-        return -np.log(np.diff(cumulative, prepend=0, append=1)[np.arange(len(y)), y]).sum()
+    def wider(point):
+        return np.diff(special.expit(point[:3] - X @ point[3:].reshape(3, 3)), prepend=0, append=1)
 
     point = np.append(model.cuts, np.repeat(model.coef, 3))
-    slope, hessian = jacobian(loss, point), jacobian(lambda at: jacobian(loss, at, 1e-4), point, 1e-4)
+    scores = jacobian(lambda at: np.log(wider(at)), point)
+    slope, hessian = scores[np.arange(len(y)), y].sum(axis=0), np.einsum("mc,mca,mcb->ab", wider(point), scores, scores)
     test = logreg.summary(model, X, y).proportional_odds
     assert_allclose([test.statistic, test.df], [slope @ np.linalg.solve(hessian, slope), 6], 1e-4)
     folded = np.where(X[:, 2] > 0, np.where(y > 1, 3, 0), y)
@@ -227,3 +227,11 @@ def test_the_forest_plot_has_a_row_for_each_coefficient():
 def test_other_combinations_are_refused_with_one_that_works(options, advice):
     with pytest.raises(ValueError, match=advice):
         logreg.fit(*ordered(), ordinal=True, **options)
+
+
+@pytest.mark.parametrize("cov", ["model", "robust"])
+def test_thin_classes_do_not_reject_true_proportional_odds(cov):
+    tables = (ordered(200, np.linspace(-2, 2, 9), seed) for seed in range(100))
+    p = [logreg.summary(logreg.fit(X, y, ordinal=True), X, y, cov=cov).proportional_odds.p for X, y in tables]
+    assert np.mean(np.less(p, 0.05)) < 0.12
+    assert np.isfinite(p).all()

@@ -113,7 +113,8 @@ class Objective:
         """About how wrong each entry of the gradient may be. `sizes` are the roots of the Hessian's diagonal."""
         residuals = abs(point.loss)  # no residual exceeds its row's loss
         terms = math.sqrt(residuals) * np.abs(sizes) + self.applied.offsets(np.array([residuals**2]))
-        return SUM_ROUNDING * terms
+        # Within a group, a column can lose all its curvature while its rows keep residuals, which cancel.
+        return SUM_ROUNDING * (terms + residuals * self.family.couples_rows)
 
     def restricted(self, positions: Indices) -> "Objective":
         """The objective in some entries of θ's rows, the intercept's first, with the others at 0."""

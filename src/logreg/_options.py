@@ -133,7 +133,7 @@ def opened_data(X: Any, y: Any, options: Options) -> tuple[Data, Schema | None]:
 
 def coding_for(options: Options, *, penalised: bool) -> Coding:
     has_reference = has_intercept(options) or options["conditional_on"] is not None
-    return Coding(has_reference, penalised, options["penalty_factor"])
+    return Coding(has_reference, penalised, options["penalty_factor"], options["bounds"])
 
 
 def reading_for(

@@ -92,7 +92,7 @@ def _infinite_coefficients(problem: Problem, separation: Separation) -> dict[str
 
 def concerns_about(task: Task, outcome: Outcome, model: Model, ones: list[int]) -> Concerns:
     """`ones` are the positions in θ of any columns of ones."""
-    found = (_collinearity(task, outcome, ones), _ending(outcome, model))
+    found = (_collinearity(task, outcome, ones), _ending(task, outcome, model))
     return {category: message for category, message in found if message}
 
 
@@ -121,7 +121,7 @@ def _collinearity(task: Task, outcome: Outcome, ones: list[int]) -> tuple[type[W
     return CollinearityWarning, " ".join(sentences)
 
 
-def _ending(outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
+def _ending(task: Task, outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
     if outcome.separation:
         infinite = listed(f"{name} -> {'+' if sign > 0 else '-'}inf" for name, sign in model.separated.items())
         classes = outcome.separation.classes if model.theta.ndim == 2 else ()
@@ -129,7 +129,7 @@ def _ending(outcome: Outcome, model: Model) -> tuple[type[Warning], str]:
         some_apart = 0 < len(classes) < len(model.classes)
         what = f"Class {apart} is separated from the others" if some_apart else "The classes are separated"
         remedies = "l2= (such as l2=1)"
-        if family_of(model) == family_for(len(model.classes)):
+        if family_of(model) == family_for(len(model.classes)) and not task.penalty.bounds:
             remedies += " or, for two classes, firth=True" if apart else " or firth=True"
         return SeparationWarning, (
             f"{what}, so no finite optimum exists: {infinite}. The model still predicts, but those coefficients "

@@ -4,22 +4,40 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from .. import _limits
+from .._data.rows import Rows
+from .._diagnose.factor import factorise
+from .._diagnose.forms import Form, RowCurvature
 from .._maths.ordinal import Ordinal
+from .._maths.subspace import Subspace
+from .._types import Floats
 from .covariance import covariance_of
 from .errors import Errors
 from .fitted import Fitted
 from .hypotheses import Tests, chi_square, tests
 from .likelihood import Likelihood
 
+# The wider model has this many coefficients at most, which keeps the test to about a second.
+_MOST_COEFFICIENTS = 2000
+
+
+def _expected_curvature(family: Ordinal, theta: Floats, rows: Rows) -> RowCurvature:
+    return RowCurvature(family.information, family.expected_curvatures(rows.scores(theta)), rows.weight)
+
 
 def _statistic(fitted: Fitted, errors_of: Callable[[Likelihood], Errors], family: Ordinal) -> float:
-    """Wald's, for one Newton step into the wider model. Under a sandwich that is the robust score statistic."""
+    """Wald's, for one scoring step into the wider model. Under a sandwich that is the robust score statistic.
+
+    It takes the expected information: with the observed, a class of few rows would reject a true model.
+    """
     wider = copy.copy(fitted.likelihood)
     vars(wider).pop("root", None)
-    wider.plain = wider.objective = replace(wider.plain, family=replace(family, parallel=False))
-    wider.point, wider.factor = wider.curvature(wider.plain, wider.theta)
+    plain = wider.plain = wider.objective = replace(wider.plain, family=replace(family, parallel=False))
+    wider.point = wider.point._replace(gradient=plain.evaluate(wider.theta).gradient)
+    curvature_of = partial(_expected_curvature, family, plain.applied.raw_theta(wider.theta))
+    form, subspace = Form(plain.dataset, plain.applied, family.n_scores, curvature_of), Subspace(plain.movable)
+    wider.factor = factorise(subspace.restrict(form.matrix()), subspace, lambda: form)
     if len(wider.factor.lost):
         return math.nan
     covariance, added = (
@@ -34,6 +52,6 @@ def proportional_odds_test(fitted: Fitted, errors_of: Callable[[Likelihood], Err
     if not isinstance(family, Ordinal):
         return None
     df = (family.n_scores - 1) * int(plain.movable[-1, 1:].sum())
-    possible = df and not fitted.separated.any() and fitted.theta.size <= _limits.HESSIAN_COEFFICIENTS
+    possible = df and not fitted.separated.any() and fitted.theta.size <= _MOST_COEFFICIENTS
     statistic = _statistic(fitted, errors_of, family) if possible else math.nan
     return tests(fitted, ("proportional odds",), statistic, df, fitted.heading("Score test of proportional odds"))

@@ -94,10 +94,8 @@ def _limit(likelihood: Likelihood, direction: Floats, side: float, rise: float) 
         if decrement < 1e-6 and pull:
             return float(np.vdot(direction, point.theta + step))
         for _ in range(_MOST_HALVINGS):
-            if not objective.has_exact_hessian or decrement > 0.02 * previous:
-                new, new_factor = likelihood.curvature(objective, point.theta + step)
-            else:
-                new, new_factor = objective.evaluate(point.theta + step), factor
+            fresh = not objective.has_exact_hessian or decrement > 0.02 * previous
+            new = objective.evaluate(point.theta + step, exact_estimator(objective) if fresh else None)
             # The step is Newton's for loss − pull·(direction·θ), so a short enough one lowers that.
             gain = point.loss - new.loss + pull * np.vdot(direction, step)
             if gain >= -0.1 * np.vdot(step, slope) - 1e-12 * abs(target) and new.loss <= max(
@@ -105,5 +103,6 @@ def _limit(likelihood: Likelihood, direction: Floats, side: float, rise: float) 
             ):
                 break
             step = step / 2
-        point, factor, previous = new, new_factor, decrement
+        point, previous = new, decrement
+        factor = factor_hessian(objective, new.theta, new.collected[1]) if fresh else factor
     raise ArithmeticError("a profile limit did not converge; the Wald interval is still available")

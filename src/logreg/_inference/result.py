@@ -33,7 +33,8 @@ from .weights import Census, Meaning
 _NEGATIVE_VARIANCE = "NaN: Va + Vb - Vab gives a negative variance here, as it can with few clusters. Cluster one way."
 _REASONS = {
     "separated": "the classes are separated, so the data give this coefficient no finite value. "
-    'interval(method="profile") has its one-sided limit. For a finite one, use l2= or, for two classes, firth=True.',
+    'interval(method="profile") has its one-sided limit. '
+    "For a finite one, use l2= or, in an ordinary fit of two classes, firth=True.",
     "redundant": "the column is constant or a combination of earlier ones, so its coefficient is held at 0.",
     "at bound": "the bound holds the coefficient here, so it has no standard error or p-value. Those of the others "
     "take it as fixed.",
@@ -75,11 +76,11 @@ class Summary(Estimates):
         record = record_of(model)
         intercept = not record or record.intercept
         self._reasons = np.full(np.atleast_2d(self.theta).shape, "", dtype=object)
-        self._reasons.flat[list(record.at_bounds if record else ())] = "at bound"
         self._reasons[:, list(record.redundant if record else ())] = "redundant"
         if likelihood is not None:
             self._reasons[:, likelihood.plain.pinned] = "redundant"
         self._reasons.flat[list(record.open_entries if record else ())] = "separated"
+        self._reasons.flat[list(record.at_bounds if record else ())] = "at bound"
         if not intercept or problem.ordinal:
             self._reasons[:, 0] = "no intercept"
         self._profiled = likelihood is not None and likelihood.estimate.adjusted and errors.meat is None

@@ -56,6 +56,7 @@ class Coding(NamedTuple):
     intercept: bool = True
     penalised: bool = False
     penalty_factor: Any = None
+    bounds: Any = None
 
     def applied_to(self, schema: Schema, own_intercept: bool) -> Schema:
         """`own_intercept` says that the user's own columns stand for the intercept."""
@@ -63,7 +64,20 @@ class Coding(NamedTuple):
         if kept and self.penalty_factor is not None:
             factors, spans = self._factors_of_every_level(schema), _whole(schema).spans
             kept = {name for name in kept if factors[spans[name]].any()}
+        if kept and isinstance(self.bounds, Mapping):  # a common shift of all levels would evade a bound on some
+            kept -= self._bounded_against_reference(schema)
         return schema.keeping(kept if self.intercept or own_intercept else kept | _first_categorical(schema))
+
+    def _bounded_against_reference(self, schema: Schema) -> set[str]:
+        """The terms that `bounds` names, or some of whose levels it does, unless a reference level is among those."""
+        whole, named = _whole(schema), dict.fromkeys(map(str, self.bounds), True)
+        bounded = np.array([False, *by_name(named, whole, whole.names[1:], False, "bounds")])
+        references = named.keys() & set(whole.names) - set(schema.keeping(()).names)
+        return {
+            term
+            for term, span in whole.spans.items()
+            if bounded[span].any() and references.isdisjoint(whole.names[span])
+        }
 
     def factors(self, schema: Schema) -> Floats | None:
         """penalty_factor as one number for each encoded column."""

@@ -10,13 +10,28 @@ The last row of θ is (−cut_0, β). Each other row holds one *gap* between nei
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._types import Array, Floats, Mask
 from .binary import binary_terms, logistic
 from .family import Design, Family
+
+
+class Information(NamedTuple):
+    """Each row's Hessian in the scores, given as `fitted` its curvature at every cut and in every gap."""
+
+    chains: Floats
+    """The derivative of each cut's z, and of each gap, in the scores."""
+
+    def hessian(self, design: Design, fitted: Floats) -> Floats:
+        grams = np.array([design.gram(curvatures) for curvatures in fitted])
+        blocks = [np.tensordot(self.chains.T * column, grams, 1) for column in self.chains.T]
+        return np.transpose(blocks, (0, 2, 1, 3)).reshape(len(blocks) * grams.shape[1], -1)
+
+    def hessian_times(self, fitted: Floats, changes: Floats) -> Floats:
+        return self.chains.T @ (fitted * (self.chains @ changes))
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,15 @@ class Ordinal(Family):
         chain[1:-1] = -np.tri(self.n_scores, k=-1)
         chain[1:-1, -1] = 1.0
         return chain
+
+    @property
+    def information(self) -> "Information":
+        return Information(np.vstack([self._chain[1:-1], np.eye(self.n_scores)[:-1]]))
+
+    def expected_curvatures(self, scores: Floats) -> Floats:
+        """At each cut and then in each gap, averaged over the classes that a row might have."""
+        p, push = self.probabilities(scores), 1 / np.expm1(scores[:-1])
+        return np.vstack([binary_terms(self._at_cuts(scores), 0.0)[2] * (p[:-1] + p[1:]), p[1:-1] * push * (1 + push)])
 
     def _at_cuts(self, scores: Floats) -> Floats:
         """z, for a stack of scores."""
@@ -98,12 +122,9 @@ class Ordinal(Family):
         below, above, gap, y = fitted
         k = self.n_scores
         if not self.parallel:
-            grams = [design.gram(below * (y == c + 1) + above * (y == c)) for c in range(k)]
-            grams += [design.gram(gap * (y == c + 1)) for c in range(k - 1)]
-            chains = np.vstack([self._chain[1:-1], np.eye(k)[:-1]])
-            return np.asarray(
-                sum(np.kron(np.outer(chain, chain), gram) for chain, gram in zip(chains, grams, strict=True))
-            )
+            classes = np.arange(self.n_classes)[:, None]
+            at_cuts, in_gaps = below * (y == classes[1:]) + above * (y == classes[:-1]), gap * (y == classes[1:-1])
+            return self.information.hessian(design, np.vstack([at_cuts, in_gaps]))
         gram = design.gram(below + above)
         hessian = np.zeros((k, len(gram), k, len(gram)))
         hessian[-1, :, -1] = gram

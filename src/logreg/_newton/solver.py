@@ -93,9 +93,8 @@ class Solver:
     def _standard_bounds(self, given: Bounds) -> Bounds:
         """Shaped as θ. Where only differences between classes count, they limit those from the first class."""
         objective, family = self.objective, self.objective.family
-        if (stuck := ~objective.free & ((given.lower > 0) | (given.upper < 0))).any():
-            column = self.task.problem.schema.describe(int(stuck.argmax()) - 1)
-            raise ValueError(f"X's {column} is constant, so its coefficient is 0, which its bounds exclude: drop it")
+        # A constant column's coefficient does nothing, but must still lie within its bounds.
+        self.objective = objective = replace(objective, free=objective.free | (given.lower > 0) | (given.upper < 0))
         if family.rank > 1:
             held = np.zeros(objective.shape, bool)
             held[0, 1:] = self._spared[1:]
@@ -189,8 +188,8 @@ class Solver:
                 for at in (error.positions if positions is None else positions[error.positions].tolist())
             )
             raise ValueError(
-                f"X's {listed(columns)} is a combination of earlier columns, and bounds on some of them leave their "
-                "coefficients undecided: drop it, or add a penalty such as l2=1"
+                f"X has columns that are combinations of earlier ones, {listed(columns)}, and bounds leave their "
+                "coefficients undecided: drop them, or add a penalty such as l2=1"
             ) from None
 
     def _outcome(self, minimiser: Minimiser, last: Iterate, positions: Indices | None) -> Outcome:
