@@ -108,3 +108,14 @@ def test_a_constant_column_rests_on_the_bound_nearest_zero(penalty):
     assert_allclose(model.theta, [without.intercept - 0.3, *without.coef, 0.1], atol=1e-6)
     with pytest.raises(ValueError, match=r"x9.*undecided"):
         logreg.fit(wider, y, bounds=(0.1, None))
+
+
+@pytest.mark.parametrize("bounds", [(0, np.inf), (-0.02, 0.02), (0.001, 1)])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_wide_ridge_is_optimal_in_a_few_times_the_steps_of_an_unbounded_one(bounds, n_classes, store):
+    X, y = table(1, 200, 1500, n_classes)
+    X *= np.random.default_rng(0).random(X.shape) < 0.3
+    model = logreg.fit(store(X), y, l2=1, bounds=bounds)
+    assert_optimal(model, X, y, *bounds, l2=1)
+    assert model.n_iter <= 4 * logreg.fit(store(X), y, l2=1).n_iter

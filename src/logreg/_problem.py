@@ -19,8 +19,8 @@ from ._maths.families import family_for
 from ._types import Floats
 from ._wording import listed
 
-# From this many entries on, BLAS would start threads of its own, at a loss.
-_BLAS_THREADED_ENTRIES = 15_000
+# From this many entries of X on, or of θ, BLAS would start threads of its own, at a loss.
+_BLAS_THREADED_ENTRIES, _BLAS_THREADED_COEFFICIENTS = 15_000, 10_000
 
 
 class NotFiniteError(ArithmeticError):
@@ -59,8 +59,12 @@ class Problem(CheckedData):
     @contextmanager
     def working(self) -> Iterator[None]:
         """Where passes run: with threads, and with overflow left to show in the results."""
-        dataset = self.dataset
-        busy = dataset.compiled or dataset.entries * self.shape[0] >= _BLAS_THREADED_ENTRIES
+        dataset, (k, width) = self.dataset, self.shape
+        busy = (
+            dataset.compiled
+            or dataset.entries * k >= _BLAS_THREADED_ENTRIES
+            or k * width >= _BLAS_THREADED_COEFFICIENTS
+        )
         with np.errstate(all="ignore"), dataset.workers if busy else nullcontext():
             try:
                 yield

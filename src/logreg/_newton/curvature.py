@@ -152,7 +152,7 @@ class Diagonal(Estimator):
         else:
             first_row = np.hstack([masses, moments[:, 0]]) * self.scaling.inverse
             diagonal = np.hstack([masses, moments[:, 1]]) * self.scaling.inverse**2
-        if not penalty.smooth:
+        if penalty.l1 is not None:
             return Curvature(diagonal.ravel(), diagonal + l2, None)
         means = first_row / (masses + _TINY) * free[0] * objective.movable
         means[:, 0] = 0.0
@@ -166,6 +166,6 @@ class Diagonal(Estimator):
         def solve(slope: Floats) -> Floats:
             step: Floats = (slope - slope[:, :1] * means) * inverse
             step[:, 0] -= np.einsum("kj,kj->k", step, means)
-            return objective.family.centred(step)
+            return step if penalty.bounds else objective.family.centred(step)
 
         return Curvature(diagonal.ravel(), diagonal + l2, solve)

@@ -102,7 +102,7 @@ def curvatures(objective: Objective, penalty: Penalty, crude: bool = True) -> tu
         price = times.hessian(share * m, True) / times.grams + drawing + eigen / times.one_pass
         ladder.insert(0, Kronecker(scaling, width**2, price, _KRONECKER_CONTRACTION, share if data.compiled else None))
     if not ladder or (
-        penalty.active and ladder[0].price > (_DIAGONAL_ABOVE if penalty.smooth else _LASSO_DIAGONAL_ABOVE)
+        penalty.active and ladder[0].price > (_DIAGONAL_ABOVE if penalty.l1 is None else _LASSO_DIAGONAL_ABOVE)
     ):
         ladder.insert(0, Diagonal(scaling, 3 * size, _SPARSE_MOMENTS * (1 + k) * data.sparse, _DIAGONAL_CONTRACTION))
     return tuple(ladder)

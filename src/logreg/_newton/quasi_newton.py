@@ -9,11 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import blas
 
+from .._maths.bounds import Bounds
 from .._types import Floats
 
 # The memory holds the most pairs while they fit in the cache, then the usual number, and never fewer than the least.
 _MOST_PAIRS, _USUAL_PAIRS, _LEAST_PAIRS = 20, 12, 5
 _CACHED_NUMBERS, _MOST_NUMBERS = 60_000, 10_000_000
+# A step that the bounds cut off must keep this share of its gain.
+_LEAST_GAIN = 0.1
 
 
 class Pair(NamedTuple):
@@ -65,3 +68,18 @@ def quasi_newton_step(
     for (move, change, product), share in zip(memory, reversed(shares), strict=True):
         step = blas.daxpy(move, step, a=share - change.dot(step) / product)
     return -step.reshape(slope.shape), max(float(step.dot(slope.ravel())), 0.0)
+
+
+def projected_step(
+    theta: Floats, slope: Floats, bounds: Bounds, solve: Callable[[Floats], Floats], memory: Memory
+) -> tuple[Floats, float] | None:
+    """The same among the entries that no bound blocks, cut off at the bounds. None if that leaves too little of it."""
+    unblocked = 1.0 * ~bounds.blocking(theta, slope)
+    if not unblocked.all():
+        changes = (change * unblocked.ravel() for _, change, _ in memory)
+        pairs = (Pair(pair.move, change, pair.move.dot(change)) for pair, change in zip(memory, changes, strict=True))
+        memory = tuple(pair._replace(move=pair.move * unblocked.ravel()) for pair in pairs if pair.product > 0)
+    step, decrement = quasi_newton_step(slope * unblocked, lambda each: solve(each) * unblocked, memory, rescale=True)
+    step = bounds.clipped(theta + step, theta) - theta
+    gain = -float(np.vdot(step, slope))
+    return (step, gain) if gain >= _LEAST_GAIN * decrement else None

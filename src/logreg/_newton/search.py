@@ -16,7 +16,7 @@ from .curvature import SINGLE_ROUNDING, Curvature, Estimator
 from .line_search import line_search
 from .policy import Action, Ending, Goal, Progress
 from .proximal import proximal_step
-from .quasi_newton import Memory, quasi_newton_step, remembering
+from .quasi_newton import Memory, projected_step, quasi_newton_step, remembering
 
 
 class State(NamedTuple):
@@ -137,7 +137,13 @@ def _step(
 ) -> tuple[Floats, float]:
     """Rule 2: the step to the minimum of the local model, and its decrement."""
     slope = point.gradient + penalty.l2 * point.theta
-    if curvature.solve is None:
+    if (
+        penalty.bounds
+        and curvature.solve
+        and (found := projected_step(point.theta, slope, penalty.bounds, curvature.solve, memory))
+    ):
+        return found
+    if penalty.bounds or curvature.solve is None:
         return proximal_step(point.theta, slope, penalty, objective.movable, curvature, memory, rung.exact)
     return quasi_newton_step(slope, curvature.solve, memory, rescale=not rung.full or policy.is_stale(progress))
 
