@@ -169,6 +169,10 @@ def test_what_has_no_meaning_is_refused():
     model = logreg.fit(X, y, conditional_on=groups)
     with pytest.raises(ValueError, match="conditional_on="):
         model.predict_proba(X)
+    with pytest.raises(ValueError, match="cannot be compared"):
+        logreg.compare(logreg.summary(model, X, y, conditional_on=groups), logreg.summary(logreg.fit(X, y), X, y))
+    with pytest.raises(ValueError, match="join them"):
+        logreg.fit(pd.DataFrame(X, columns=["a", "b", "c"]), y, conditional_on=["a", "b"])
     with pytest.raises(ValueError, match="own probability"):
         logreg.summary(model, X, y, conditional_on=groups).marginal_effects()
 

@@ -165,6 +165,9 @@ def test_text_needs_an_order():
     order = ["low", "medium", "high"]
     with pytest.raises(ValueError, match="classes="):
         logreg.fit(X, np.array(order)[y], ordinal=True)
+    for unordered in (pd.Categorical.from_codes(y, order), pd.Categorical(y, [2, 1, 0])):
+        with pytest.raises(ValueError, match="ordered categorical"):
+            logreg.fit(X, unordered, ordinal=True)
     model = logreg.fit(X, np.array(order)[y], ordinal=True, classes=order)
     assert model.classes.tolist() == order
     assert_allclose(model.cuts, logreg.fit(X, y, ordinal=True).cuts)
@@ -235,3 +238,11 @@ def test_thin_classes_do_not_reject_true_proportional_odds(cov):
     p = [logreg.summary(logreg.fit(X, y, ordinal=True), X, y, cov=cov).proportional_odds.p for X, y in tables]
     assert np.mean(np.less(p, 0.05)) < 0.12
     assert np.isfinite(p).all()
+
+
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_a_true_model_of_several_classes_has_a_dispersion_near_one(ordinal):
+    X, y = ordered(4000)
+    assert logreg.summary(logreg.fit(X, y, ordinal=ordinal), X, y).diagnostics().dispersion == pytest.approx(
+        1, abs=0.15
+    )

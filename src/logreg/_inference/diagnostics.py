@@ -142,7 +142,8 @@ def diagnostics(fitted: Fitted, meaning: Meaning) -> Diagnostics:
     n_observations, sampled = np.count_nonzero(weight), meaning is Meaning.SAMPLING
     # Sampling weights have no scale of their own, so they are taken with a mean of 1.
     unit = problem.weight / n_observations if sampled else 1.0
-    df = (problem.weight if meaning is Meaning.COUNTS and not problem.proportions else n_observations) - n_parameters
+    count = problem.weight if meaning is Meaning.COUNTS and not problem.proportions else n_observations
+    df = count * (len(p) - 1) - n_parameters
     binomial = not sampled and meaning is not Meaning.FRACTIONS
     kept = problem.table and problem.table.place.kept
     return Diagnostics(

@@ -40,7 +40,7 @@ def _paired(large: Rows, small: Rows, pickers: Floats) -> Iterator[tuple[Rows, F
 
 def _cross_products(large: Rows, small: Rows, pickers: Floats) -> Floats:
     if len(large.y) != len(small.y) or not np.array_equal(large.y, small.y):
-        raise ValueError(_OTHER_ROWS.format("their outcomes differ"))
+        raise ValueError(_OTHER_ROWS.format(f"their outcomes{' or groups' * large.grouped} differ"))
     ones = np.ones(len(large.y))
     if not np.allclose(large.weighted(ones), small.weighted(ones), rtol=1e-12, atol=0):
         raise ValueError(_OTHER_ROWS.format("their weights differ"))
@@ -70,18 +70,17 @@ def _embedding(small: Fitted, large: Fitted) -> _Embedding:
 
 def _check_alike(small: Fitted, large: Fitted) -> None:
     a, b = small.problem, large.problem
+    if a.family.couples_rows != b.family.couples_rows:
+        raise ValueError("only one model is conditional, so their likelihoods and their aic cannot be compared")
+    if a.ordinal != b.ordinal:
+        raise ValueError("only one model is ordinal: compare their aic, or see its summary's proportional_odds")
     if a.dataset.n_rows != b.dataset.n_rows:
         raise ValueError(_OTHER_ROWS.format(f"they have {a.dataset.n_rows:,} and {b.dataset.n_rows:,} rows"))
     kept = [each.table.place.kept for each in (a, b) if each.table and each.table.place.kept is not None]
     if len(kept) == 2 and a.n_dropped == b.n_dropped and not np.array_equal(kept[0], kept[1]):
-        raise ValueError(_OTHER_ROWS.format("they dropped different rows"))
+        raise ValueError(_OTHER_ROWS.format("they dropped different rows" if a.n_dropped else "their groups differ"))
     if a.classes.tolist() != b.classes.tolist():
         raise ValueError(_OTHER_ROWS.format(f"their classes are {a.classes.tolist()} and {b.classes.tolist()}"))
-    if a.family != b.family:
-        raise ValueError(
-            "compare needs two models of one kind, but only one is ordinal or conditional: compare their aic, or see "
-            "the ordinal summary's proportional_odds"
-        )
     if small.likelihood.at_bounds or large.likelihood.at_bounds:
         raise ValueError("compare has no test for a model with a coefficient on its bound: refit without bounds=")
     if type(small.likelihood.estimate) is not type(large.likelihood.estimate):

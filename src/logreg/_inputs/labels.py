@@ -47,7 +47,8 @@ def _from_numbers(y: Array, place: Place) -> Labels:
             row = int(np.argmin(whole))
             raise ValueError(
                 f"y is {y[row]} at {place.row(row)}, so it looks like a continuous regression target. "
-                "Labels are whole numbers, text or booleans, or proportions between 0 and 1."
+                "Labels are whole numbers, text or booleans, or proportions between 0 and 1. "
+                "If its values are classes, make it a categorical."
             )
     values, codes = distinct(y)
     check_class_count(len(values))
@@ -95,14 +96,14 @@ def check_class_count(count: int) -> None:
 
 
 def check_ranked(y: Column, labels: Labels, listed_classes: Any) -> None:
-    """Text has no order but the one that it is given. An unordered categorical's counts unless it is alphabetical."""
+    """Text has no order but the one that it is given. An unordered categorical's may be that of first appearance."""
     if labels.codes.dtype.kind == "f":
-        raise ValueError("ordinal=True needs classes, but y holds fractions: make it whole numbers or a categorical")
-    declared = isinstance(y, Coded) and (y.ordered or (y.declared and y.values != sorted(y.values)))
-    if labels.values.dtype.kind == "U" and not declared and listed_classes is None:
+        raise ValueError("y holds proportions, which are not for ordinal=True: make it an ordered categorical")
+    in_doubt = labels.values.dtype.kind == "U" or (labels.values[1:] < labels.values[:-1]).any()
+    if in_doubt and not (isinstance(y, Coded) and y.ordered) and listed_classes is None:
         raise ValueError(
-            f"ordinal=True needs the order of y's classes, {listed(map(repr, labels.values.tolist()))}, which need not "
-            "be alphabetical: list them from lowest to highest in classes=, or make y an ordered categorical"
+            f"ordinal=True needs the order of y's classes, such as {listed(map(repr, labels.values.tolist()))}: list "
+            "them all from lowest to highest in classes=, or make y an ordered categorical"
         )
 
 
@@ -165,7 +166,7 @@ def positions_in(classes: Array, labels: Labels, place: Place | None) -> Array:
             where = "" if place is None else f" at {place.row(int(np.argmax(labels.codes == index)))}"
             raise ValueError(
                 f"y has the label {value!r}{where}, which is not among the classes {listed(map(repr, known))}. "
-                "For online learning, list them all with classes= at first."
+                "List them all in classes=, and for online learning do so in the first batch."
             )
     return _compact(np.array([position[value] for value in values]), len(known))[labels.codes]
 

@@ -30,6 +30,10 @@ def _is_plain(kind: type) -> bool:
     return not hasattr(kind, "__dask_graph__") and not hasattr(kind, "collect") and not hasattr(kind, "to_native")
 
 
+# A shorter list was meant to name columns.
+_FEW_NAMES = 4
+
+
 class Data(NamedTuple):
     """Each argument but X may be a string, which names one of X's columns."""
 
@@ -153,6 +157,8 @@ def read_table(
                 if frames.is_frame(X) and is_single_number(value)
                 else ""
             )
+            if role == "conditional_on" and isinstance(value, list | tuple) and len(value) < _FEW_NAMES:
+                advice = ". To group by several columns, join them into one."
             raise ValueError(f"X has {n_rows:,} rows but {role} has {len(column):,}: their lengths must match{advice}")
         columns[role] = column
     if partition is None:

@@ -167,7 +167,7 @@ def _lines(ax: "Axes", x: Any, values: Any, names: list[str]) -> None:
 def coefficients(model: Model, *, ax: "Axes | None" = None) -> "Axes":
     """Each coefficient against the number of steps, which shows SGD's jitter."""
     ax, history = axes(ax), model.history
-    skip = reference_rows(model.theta) * len(model.names)
+    skip = reference_rows(model.theta) * len(model.names) + (model.cuts is not None or family_of(model).couples_rows)
     values = history.theta.reshape(len(history), -1)
     _lines(ax, history.iteration, values[:, skip:], entry_names(model.names, model)[skip:])
     _whole_steps(ax)
