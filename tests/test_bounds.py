@@ -119,3 +119,9 @@ def test_a_wide_ridge_is_optimal_in_a_few_times_the_steps_of_an_unbounded_one(bo
     model = logreg.fit(store(X), y, l2=1, bounds=bounds)
     assert_optimal(model, X, y, *bounds, l2=1)
     assert model.n_iter <= 4 * logreg.fit(store(X), y, l2=1).n_iter
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_a_small_fit_of_several_classes_takes_no_idle_steps(l2):
+    X, y = table(0, 1000, 10, 3)
+    assert logreg.fit(X, y, l2=l2, bounds=(-100, 100)).n_iter <= logreg.fit(X, y, l2=l2).n_iter + 1

@@ -137,15 +137,15 @@ def _step(
 ) -> tuple[Floats, float]:
     """Rule 2: the step to the minimum of the local model, and its decrement."""
     slope = point.gradient + penalty.l2 * point.theta
-    if (
-        penalty.bounds
-        and curvature.solve
-        and (found := projected_step(point.theta, slope, penalty.bounds, curvature.solve, memory))
-    ):
+    movable, solve = objective.movable, curvature.solve
+    if penalty.bounds is None and solve:
+        return quasi_newton_step(slope, solve, memory, rescale=not rung.full or policy.is_stale(progress))
+    if penalty.bounds and solve and (found := projected_step(point.theta, slope, penalty.bounds, solve, memory)):
         return found
-    if penalty.bounds or curvature.solve is None:
-        return proximal_step(point.theta, slope, penalty, objective.movable, curvature, memory, rung.exact)
-    return quasi_newton_step(slope, curvature.solve, memory, rescale=not rung.full or policy.is_stale(progress))
+    if penalty.l1 is None and rung.full and objective.family.rank > 1:
+        movable = movable.copy()
+        movable[0, 0] = False  # only rounding would steer a common shift of the intercepts, and it would never settle
+    return proximal_step(point.theta, slope, penalty, movable, curvature, memory, rung.exact)
 
 
 def last_state(states: Iterator[State], most_steps: int) -> State:
