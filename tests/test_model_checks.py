@@ -177,3 +177,8 @@ def test_the_calibration_plot_draws_deciles(people):
     assert_allclose(ax.lines[1].get_xydata(), expected)
     assert "slope 1.00" in texts_of(ax)
     assert len(plot.calibration(logreg.fit("vote ~ age", people), people).lines) == 4
+
+
+def test_scores_that_differ_only_by_rounding_are_tied():
+    X, y = np.array([[0.1, 0.2], [0.3, 0.0]] * 5 + [[-1, 0], [1, 0]]), [1, 0] * 5 + [0, 1]
+    assert logreg.validate(logreg.Model.from_theta([0, 1, 1]), X, y).auc == pytest.approx((25 / 2 + 11) / 36)

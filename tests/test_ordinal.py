@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse, special
 
@@ -218,7 +219,7 @@ def test_a_saved_model_is_whole(tmp_path):
 
 def test_the_forest_plot_has_a_row_for_each_coefficient():
     X, y = ordered()
-    ax = plot.odds_ratios(logreg.summary(logreg.fit(X, y, ordinal=True), X, y))
+    ax = plot.odds_ratios(logreg.summary(logreg.fit(X, y, ordinal=True), X, y), ax=Figure().subplots())
     assert len(ax.get_yticklabels()) == 3
     assert "higher class" in ax.get_xlabel()
 

@@ -24,6 +24,9 @@ from .._types import Floats
 from .fitted import check_has_probabilities
 from .table import Table, Tabular
 
+# Rows with the same columns can differ in a score's last digits, and are still tied.
+_TIED = 1e-13
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Tabular):
@@ -100,7 +103,8 @@ def scored(model: Model, data: Data, unseen: str, caller: str) -> Scored:
 
 def area_under_curve(scores: Floats, events: Floats, weight: Floats) -> float:
     """The chance that an event outranks a non-event, with a tie as a half."""
-    ranks = np.unique(scores, return_inverse=True)[1]
+    values, positions = np.unique(scores, return_inverse=True)
+    ranks = np.append(0, np.cumsum(np.diff(values) > _TIED * (1 + np.abs(values[1:]))))[positions]
     positive, negative = (np.bincount(ranks, weight * share) for share in (events, 1 - events))
     pairs = positive.sum() * negative.sum()
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else math.nan
