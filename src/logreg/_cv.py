@@ -173,11 +173,8 @@ def _splits(folds: Any, data: Data, problem: Problem, seed: int | None) -> list[
     if hasattr(folds, "split") and not isinstance(folds, str):
         X = data.X if kept is None else frames.take(data.X, kept)
         try:
-            folds = list(
-                folds.split(
-                    X, codes if problem.proportions else problem.classes[codes], *[groups] * (groups is not None)
-                )
-            )
+            y = codes if problem.proportions else problem.classes[codes]
+            folds = list(folds.split(X, y) if groups is None else folds.split(X, y, groups))
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"the splitter in folds failed: {error} If it needs groups, pass splitter.split(X, y, groups)."
@@ -194,18 +191,18 @@ def _splits(folds: Any, data: Data, problem: Problem, seed: int | None) -> list[
     splits = [(train[train >= 0], test[test >= 0]) for train, test in pairs]
     if any(np.isin(test, train).any() for train, test in splits):
         raise ValueError("folds has a pair whose held-out rows are among its training rows")
-    if groups is not None:
-        splits = [(np.sort(train), np.sort(test)) for train, test in splits]
-        sizes = np.bincount(groups)
-        if not all(
-            np.isin(np.bincount(groups[rows], minlength=len(sizes)) / np.maximum(sizes, 1), (0, 1)).all()
-            for pair in splits
-            for rows in pair
-        ):
-            raise ValueError(
-                "folds splits a group of conditional_on: give a number of folds, or scikit-learn's GroupKFold"
-            )
-    return splits
+    if groups is None:
+        return splits
+    return [(_whole_groups(train, groups), _whole_groups(test, groups)) for train, test in splits]
+
+
+def _whole_groups(rows: Indices, groups: Indices) -> Indices:
+    """In order, so that each group's rows are adjacent."""
+    sizes = np.bincount(groups)
+    taken = np.bincount(groups[rows], minlength=len(sizes))
+    if ((taken != 0) & (taken != sizes)).any():
+        raise ValueError("folds splits a group of conditional_on: give a number of folds, or scikit-learn's GroupKFold")
+    return np.sort(rows)
 
 
 def _learned_from(problem: Problem, train: Indices) -> Problem:
@@ -220,14 +217,11 @@ def _learned_from(problem: Problem, train: Indices) -> Problem:
     schema = schema if schema.fills is None else with_fills(schema, training, lenient=True)
     schema = with_bases(schema, training, Place())
     block = type(data.rows.X)(table.features.encoded(schema, "reference", table.place)).without_duplicates()
-    rows = data.rows._replace(X=block)
-    if rows.grouped:
-        given, dataset = (
-            InMemory(rows, data.workers),
-            InMemory(with_differences(rows, schema), data.workers, data.precision),
-        )
-        return replace(problem, schema=schema, dataset=dataset, given=given)
-    return replace(problem, schema=schema, dataset=InMemory(rows, data.workers))
+    encoded = InMemory(data.rows._replace(X=block), data.workers)
+    if not encoded.rows.grouped:
+        return replace(problem, schema=schema, dataset=encoded)
+    differences = InMemory(with_differences(encoded.rows, schema), data.workers, data.precision)
+    return replace(problem, schema=schema, dataset=differences, given=encoded)
 
 
 def _score_fold(
