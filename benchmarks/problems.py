@@ -160,3 +160,14 @@ LASSO = {
     "500 × 20,000": (partial(correlated, 500, 20_000, 0.5, active=20), 1.5),
     "sparse text 50,000 × 50,000": (partial(text, 50_000, 50_000), 1.5),
 }
+
+
+def clicks(m, seed=0, shift=0.0, fields=20, width=2**20):
+    """Hashed fields with a few common values and many rare ones, at a rate of about 4%; and the true probabilities."""
+    random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(0, 0.3, width)
+    columns = np.sort((random.zipf(1.2, (m, fields)) % 100_000 * 2654435761 + np.arange(fields) * 40503) % width)
+    starts = np.arange(m + 1, dtype=np.int32) * fields
+    X = sparse.csr_array((np.ones(m * fields), columns.ravel().astype(np.int32), starts), shape=(m, width))
+    X.sum_duplicates()
+    p = 1 / (1 + np.exp(3.85 - shift - X @ effects))
+    return X, 1 * (random.random(m) < p), p

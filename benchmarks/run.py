@@ -8,6 +8,7 @@ from importlib import import_module
 SECTIONS = {
     **dict.fromkeys(["targets", "sweep", "interfaces"], "fits"),
     **dict.fromkeys(["optimizers", "prediction", "functions", "startup", "files"], "calls"),
+    **dict.fromkeys(["records", "streams"], "serving"),
     "tables": "inference",
     "families": "families",
     "paths": "paths",

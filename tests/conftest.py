@@ -53,3 +53,25 @@ def people():
     scores = np.column_stack([0 * score, score, 0.03 * (frame.age - 45) + 0.5 * (frame.race == "white")])
     votes = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     return frame.assign(y=1 * (score + rng.logistic(size=m) > 0.3), vote=np.array(["a", "b", "c"])[votes])
+
+
+@pytest.fixture
+def loans():
+    """Generated rows with telling gaps and rare levels; two classes in `bad`, and three in `outcome`."""
+    rng, m = np.random.default_rng(11), 1500
+    income, grade = rng.lognormal(3.5, 0.5, m), rng.choice(["A", "B", "C"], m, p=[0.5, 0.3, 0.2])
+    unstated, ungraded = rng.random(m) < 0.1, rng.random(m) < 0.08
+    frame = pd.DataFrame(
+        {
+            "income": np.where(unstated, np.nan, income),
+            "age": rng.integers(20, 70, m),
+            "grade": np.where(ungraded, None, grade),
+            "state": [*rng.choice(["CA", "NY", "TX"], m - 12), *["VT"] * 5, *["WY"] * 4, *["ND"] * 3],
+            "owner": rng.random(m) < 0.4,
+            "term": rng.choice([12, 36, 60], m),
+        }
+    )
+    score = -0.02 * income + 1.5 * unstated + 0.8 * (grade == "C") + ungraded - 0.5 * frame.owner + 0.01 * frame.term
+    noisy = score + rng.logistic(size=m)
+    noisy[-12:] = [-9.0] * 5 + [9.0] * 4 + [0.0, -9.0, 0.0]
+    return frame.assign(bad=1 * (noisy > 0), outcome=np.array(["paid", "late", "lost"])[np.digitize(noisy, [-0.5, 1])])

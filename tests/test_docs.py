@@ -31,6 +31,7 @@ LIMIT_ROWS = {
         "HESSIAN_COEFFICIENTS"
     ),
     "Bytes in a model file": "MODEL_FILE_BYTES",
+    "Coefficients written by `to_sql`; with K classes, K times their number": "SQL_COEFFICIENTS",
 }
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

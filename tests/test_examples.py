@@ -156,3 +156,10 @@ def test_parquet(run):
     assert (abs(found["model"].theta - [-1.0, -2e-5, 0.5]) < [0.08, 2e-6, 0.06]).all()
     assert f"Mean predicted probability: {pd.read_parquet('output/loans')['defaulted'].mean():.4f}" in printed
     assert run("parquet.py", "output/loans", "--target", "defaulted")[1] == printed
+
+
+def test_deploy(run):
+    found, _ = run("deploy.py")
+    theta = dict(zip(found["model"].names, found["model"].theta, strict=True))
+    assert theta["income"] < 0 < min(theta["debt_ratio"], theta["income=(missing)"])
+    assert found["in_sql"] == pytest.approx(found["in_python"])

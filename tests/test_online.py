@@ -1,5 +1,6 @@
 """Learning batch by batch through start=model."""
 
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import binary_data, multiclass_data, plain_cost, plain_sgd
 from scipy import sparse
 
-from logreg import SinglePassSGD, cost, fit
+from logreg import SinglePassSGD, cost, fit, load
+from logreg.sklearn import LogisticRegression
 
 FIXED = SinglePassSGD(0.1)
 
@@ -98,3 +100,107 @@ def test_imputation_can_be_asked_for_beside_an_earlier_model():
     assert_allclose(
         fit(gaps, y, missing="impute", start=fit(X, y)).theta, fit(gaps, y, missing="impute").theta, rtol=0.01
     )
+
+
+def clicks(m, seed, shift=0.0, width=2**16, fields=8):
+    """Hashed columns, a few of them common, at a rate of about 4%; and each row's true probability."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(0).normal(0, 0.4, width)
+    columns = (rng.zipf(1.2, (m, fields)) % 5000 * 7919 + np.arange(fields) * 613) % width
+    X = sparse.csr_array((np.ones(columns.size), columns.ravel(), np.arange(m + 1) * fields), shape=(m, width))
+    scores = X @ effects
+    p = 1 / (1 + np.exp(3.5 - shift - scores + scores.mean()))
+    return X, 1 * (rng.random(m) < p), p
+
+
+def measurements(m, seed, shift=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(m, 10))
+    p = 1 / (1 + np.exp(3.5 - shift - X @ np.linspace(-0.4, 0.4, 10)))
+    return 10 * X + 3, 1 * (rng.random(m) < p), p
+
+
+@pytest.mark.parametrize("rows", [clicks, measurements])
+def test_a_rare_events_rate_is_met_and_a_half_life_follows_its_jump(rows):
+    def ratio(model, shift):
+        X, _, p = rows(100_000, 2, shift)
+        return model.predict_proba(X)[:, 1].mean() / p.mean()
+
+    (X, y, _), (later, outcomes, _) = rows(1_000_000, 1), rows(120_000, 3, 1.0)
+    steady = stream(X, y, range(50_000, 1_000_000, 50_000), SinglePassSGD())
+    assert ratio(steady, 0.0) == pytest.approx(1, abs=0.02)
+    assert ratio(fit(later, outcomes, optimizer=SinglePassSGD(), start=steady), 1.0) < 0.7
+    following = SinglePassSGD(half_life=20_000)
+    model = fit(later, outcomes, optimizer=following, start=fit(X, y, optimizer=following))
+    assert ratio(model, 1.0) == pytest.approx(1, abs=0.06)
+
+
+def test_a_half_life_is_for_self_tuning():
+    with pytest.raises(ValueError, match="half_life is for alpha=None"):
+        SinglePassSGD(0.1, half_life=100)
+    with pytest.raises(ValueError, match="half_life"):
+        SinglePassSGD(half_life=0)
+
+
+@pytest.mark.parametrize("l2", [0, 10])
+@pytest.mark.parametrize("k", [2, 3])
+def test_sparse_rows_in_any_units_and_batches_approach_the_optimum(k, l2):
+    X, y = multiclass_data(20_000, k=k)
+    X = sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.4) * np.logspace(-1, 4, X.shape[1]))
+    whole = fit(X, y, optimizer=SinglePassSGD(), l2=l2)
+    assert whole.cost < 1.01 * fit(X, y, l2=l2).cost
+    assert_allclose(stream(X, y, [1, 50, 9000], SinglePassSGD(), l2=l2, classes=range(k)).theta, whole.theta, rtol=1e-9)
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_a_sparse_batch_does_not_undo_an_exact_fit(l2):
+    X, y = binary_data(5000)
+    X = sparse.csr_array(X * [0.1, 50, 1e4])
+    exact = fit(X, y, l2=l2)
+    assert cost(fit(X[:20], y[:20], optimizer=SinglePassSGD(), start=exact, l2=l2), X, y, l2) < 1.01 * exact.cost
+
+
+def test_a_wide_models_file_grows_with_the_columns_seen_and_carries_on(tmp_path):
+    X, y, _ = clicks(12_100, 1, width=2**20)
+    model = fit(X[:12_000], y[:12_000], optimizer=SinglePassSGD())
+    model.save(path := tmp_path / "model.json")
+    assert path.stat().st_size < 100 * len(np.unique(X.indices)) < 2**21
+    after = [fit(X[12_000:], y[12_000:], optimizer=SinglePassSGD(), start=each) for each in (model, load(path))]
+    assert_array_equal(after[0].theta, after[1].theta)
+
+
+@pytest.mark.parametrize("keep", [lambda each: each.model_, lambda each: copy.copy(each)._model])
+def test_partial_fit_changes_nothing_that_someone_holds(keep):
+    X, y, _ = clicks(900, 1)
+    estimator = LogisticRegression().partial_fit(X[:300], y[:300])
+    held = keep(estimator)
+    estimator.partial_fit(X[300:600], y[300:600])
+    spoiled = X[600:].copy()
+    spoiled.data[-1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        estimator.partial_fit(spoiled, y[600:])
+    estimator.partial_fit(X[600:], y[600:])
+    assert_allclose(fit(X[300:], y[300:], optimizer=SinglePassSGD(), start=held, l2=1).theta, estimator.model_.theta)
+
+
+@pytest.mark.parametrize("optimizer", [FIXED, SinglePassSGD()])
+@pytest.mark.parametrize("n_levels", [3, 60])
+@pytest.mark.parametrize("formula", [None, "y ~ g * x"])
+def test_a_later_batch_may_bring_a_new_level(optimizer, n_levels, formula, tmp_path):
+    def batch(levels, seed):
+        rng = np.random.default_rng(seed)
+        g, x = rng.choice(levels, 4000), rng.normal(size=4000)
+        frame = pd.DataFrame({"g": g, "x": x, "y": 1 * (x + 3 * (g == "new") - 1 + rng.logistic(size=4000) > 0)})
+        return (formula, frame) if formula else (frame, "y")
+
+    levels = [f"old{at}" for at in range(n_levels)]
+    first = fit(*batch(levels, 0), optimizer=optimizer)
+    fit(*batch(levels + ["new"] * (n_levels // 3), 1), optimizer=optimizer, start=first).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert set(model.names) - set(first.names) == ({"g=new", "g=new:x"} if formula else {"g=new"})
+    assert model.decision_function({"g": ["new", "old1"], "x": 0}) == pytest.approx([2, -1], abs=0.8)
+
+
+def test_with_a_fixed_step_a_new_level_is_as_if_it_had_been_declared():
+    frame = pd.DataFrame({"g": list("abababcacb"), "x": np.arange(10) / 5, "y": [0, 1, 1, 0, 0, 1, 1, 0, 1, 1]})
+    model = fit(frame[6:], "y", optimizer=FIXED, start=fit(frame[:6], "y", optimizer=FIXED))
+    assert_allclose(model.theta, fit(frame, "y", optimizer=FIXED).theta, atol=1e-14)

@@ -7,17 +7,13 @@ import numpy as np
 from ._data.rows import Rows
 from ._estimates import estimate_for
 from ._history import Monitor
-from ._inputs import frames
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
 from ._inputs.coding import coding_of, recoded
-from ._inputs.labels import with_event_last
 from ._inputs.limits import read_bounds
-from ._inputs.reading import Reading, check_no_new_columns
-from ._inputs.table import Data
-from ._maths.families import family_for
 from ._maths.penalty import PenaltySettings
-from ._model import Model, family_of, online_state_of, record_of, schema_of
+from ._model import Model, record_of, schema_of
 from ._objective import null_theta
+from ._online import carry_on, continuing
 from ._optimizers.base import Optimizer
 from ._optimizers.batch import BatchGD
 from ._options import (
@@ -34,7 +30,6 @@ from ._problem import Problem, prepare
 from ._report import build_model, concerns_about, warn
 from ._task import Task
 from ._types import Floats
-from ._wording import listed
 
 
 @showing_options(Options, DEFAULTS)
@@ -82,11 +77,7 @@ def fit(
     )
     earlier = start if isinstance(start, Model) and record_of(start) and optimizer.online else None
     if earlier is not None:
-        if family_of(earlier) != family_for(len(earlier.classes)):
-            raise ValueError(
-                "online learning cannot continue an ordinal or conditional model: use the default optimizer"
-            )
-        reading = _continuing(reading, earlier, data)
+        reading = continuing(reading, earlier, data)
     elif start is not None and not isinstance(start, Model) and np.ndim(start):
         reading = reading._replace(start=as_theta(start, "start"))
     problem = prepare(data, reading, options["threads"])
@@ -97,14 +88,16 @@ def fit(
         bool(standardize),
         read_bounds(options["bounds"], problem.schema),
     )
-    task = Task(problem, penalty, bool(intercept), estimate_for(firth), _read_start(start, problem, intercept))
+    task = Task(problem, penalty, bool(intercept), estimate_for(firth))
+    if earlier is None:
+        task.start = _read_start(start, problem, intercept)
+    else:
+        carry_on(task, earlier)
     if not optimizer.online:
         problem.check_all_classes_present()
-    elif earlier is not None and (record := record_of(earlier)):
-        task.continues, task.weight_seen, task.online = True, record.weight, online_state_of(earlier)
     if firth and len(problem.classes) > 2:
         raise ValueError(f"firth=True is for two classes only, but y has {len(problem.classes)}: use l2= instead")
-    monitor = Monitor(problem.shape[0] * problem.shape[1], options["progress"], problem.weight)
+    monitor = Monitor(problem.shape[0] * problem.shape[1], options["progress"], problem.weight, task.continues)
     with monitor, problem.working():
         outcome = optimizer.minimize(task, monitor)
         # In a few rows of a stream, a column can be 1 by chance.
@@ -131,24 +124,6 @@ def _check_combination(optimizer: Any, used: list[str], l2: float, X: Any) -> No
             "DecayingSGD shuffles all rows, which cannot be done exactly on a Dask collection: "
             "use the default optimizer, or SinglePassSGD"
         )
-
-
-def _continuing(reading: Reading, earlier: Model, data: Data) -> Reading:
-    """A later online batch is read as the first one was."""
-    class_weight, schema, record = reading.class_weight, schema_of(earlier), record_of(earlier)
-    if isinstance(class_weight, str) and record and record.class_factors:
-        # One batch's balance says little, so the first batch's weights stand.
-        class_weight = dict(zip(earlier.classes.tolist(), record.class_factors, strict=True))
-    formula = reading.outline and reading.outline.formula
-    if formula and not (schema.formula and formula.meaning == schema.formula.meaning):
-        raise ValueError(
-            f"the formula's terms must be those of the start model, constants too: {listed(schema.factors_of)}"
-        )
-    if frames.is_frame(data.X):
-        check_no_new_columns(schema, frames.feature_names(data.X, data.named.values()))
-    if with_event_last(earlier.classes, reading.event) is not earlier.classes:
-        raise ValueError(f"event is {reading.event!r}, but the start model's is {earlier.classes.tolist()[1]!r}")
-    return reading._replace(schema=schema, classes=earlier.classes, class_weight=class_weight)
 
 
 def _start_in_this_coding(start: Any, problem: Problem, intercept: bool) -> Floats:

@@ -40,12 +40,15 @@ class History:
 class Monitor:
     """Every optimizer reports here. On a long run, every other point is dropped whenever the store fills."""
 
-    def __init__(self, size: int, progress: bool | None = False, weight: float = 1.0) -> None:
+    def __init__(self, size: int, progress: bool | None = False, weight: float = 1.0, continues: bool = False) -> None:
+        """A batch that `continues` another has its first point there, and does not repeat a large one."""
         if progress is not None and type(progress) is not bool:
             raise TypeError(f"progress must be True, False or None, not {progress!r}")
         self.iteration, self.steps_per_pass, self._weight = 0, 1, weight
         self.expected: int | None = None
+        self.unit = " steps"
         self.to_user: Callable[[Floats], Floats] = lambda theta: theta
+        self.keeps_points = not continues or size <= _MOST_NUMBERS
         self._capacity = max(2, min(_MOST_POINTS, _MOST_NUMBERS // size))
         self._points: list[tuple[int, float, Floats]] = []
         self._reports = 0
@@ -59,7 +62,7 @@ class Monitor:
         if self._points and iteration == self.iteration:
             return
         self.iteration, cost = iteration, cost / self._weight
-        if self._reports % self._spacing == 0:
+        if self.keeps_points and self._reports % self._spacing == 0:
             self._points.append((iteration, cost, theta))
             if len(self._points) > self._capacity:
                 del self._points[1::2]
@@ -80,7 +83,7 @@ class Monitor:
 
             # tqdm's monitor thread would outlive the fit.
             bar = type("Bar", (tqdm,), {"monitor_interval": 0})
-            self._bar = bar(total=self.expected, initial=iteration, desc="logreg", unit=" steps", leave=False)
+            self._bar = bar(total=self.expected, initial=iteration, desc="logreg", unit=self.unit, leave=False)
         self._bar.set_postfix_str(f"cost {cost:.6g}", refresh=False)
         self._bar.update(iteration - self._bar.n)
 
@@ -94,10 +97,9 @@ class Monitor:
     def history(self, theta: Floats, cost: float) -> History:
         """The points so far, ending with the fit's result, which is in the user's units."""
         points = [point for point in self._points if point[0] < self.iteration]
-        thetas = np.empty((len(points) + 1, *theta.shape))
+        thetas = theta[None]
         if points:
-            thetas[:-1] = self.to_user(np.array([point[2] for point in points]))
-        thetas[-1] = theta
+            thetas = np.concatenate([self.to_user(np.array([point[2] for point in points])), thetas])
         return History(
             np.array([*(point[0] for point in points), self.iteration]),
             np.array([*(point[1] for point in points), cost]),

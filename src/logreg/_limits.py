@@ -10,3 +10,4 @@ COEFFICIENTS = 50_000_000
 # Whatever needs the whole Hessian: an unpenalised fit's checks, Firth's method, a summary.
 HESSIAN_COEFFICIENTS = 12_000
 MODEL_FILE_BYTES = 2**30
+SQL_COEFFICIENTS = 1_000_000

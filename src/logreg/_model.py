@@ -13,14 +13,17 @@ import numpy as np
 from . import _prediction
 from ._history import History
 from ._inputs.arrays import as_theta, check_choice, check_finite_theta, check_number, is_lazy
+from ._inputs.learning import Tidying
 from ._inputs.reading import Reading
+from ._inputs.records import Records, holds_records
 from ._inputs.schema import Schema
 from ._inputs.table import Data
 from ._maths.families import family_for
 from ._maths.family import Family
+from ._prediction import Scorer
 from ._record import FitRecord  # older pickles look for it in this module
 from ._status import Status
-from ._task import OnlineState
+from ._task import OnlineState, SparseState
 from ._types import Array, Floats
 from ._wording import listed
 
@@ -41,7 +44,7 @@ class Model:
     _schema: Schema
     _record: FitRecord | None = None
     _separated: dict[str, int] = field(default_factory=dict)
-    _online: OnlineState | None = None
+    _online: OnlineState | SparseState | None = None
     cuts: Floats | None = None
     """Of an ordinal model, K − 1 rising numbers: P(y ≤ classes[k]) = sigmoid(cuts[k] − x·θ)."""
 
@@ -49,6 +52,7 @@ class Model:
         self.theta.flags.writeable = self.classes.flags.writeable = False
         if self.cuts is not None:
             self.cuts.flags.writeable = False
+        set_shared(self, True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that the arrays are read-only again.
@@ -63,10 +67,7 @@ class Model:
         """
         rows = as_theta(theta).copy()
         check_finite_theta(rows)
-        values = rows[0] if len(rows) == 1 else rows
-        history = History(np.zeros(1, np.intp), np.full(1, np.nan), values[None])
-        classes = np.arange(max(2, len(rows)))
-        return Model(values, classes, np.nan, Status.COMPLETED, 0, history, Schema(rows.shape[1] - 1))
+        return bare_model(rows, Schema(rows.shape[1] - 1))
 
     @property
     def intercept(self) -> Any:
@@ -97,14 +98,13 @@ class Model:
 
     def decision_function(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
         """The log-odds of the event for each row; with more than two classes, m × K scores. If ordinal, x·θ."""
-        data, like = data_to_predict(self, X, offset, unseen), np.empty((0, *self.theta.shape[:-1]))
-        return self._predict(data, unseen, np.atleast_2d(self.theta), _prediction.write_scores, like)
+        like = np.empty((0, *self.theta.shape[:-1]))
+        return self._predict(self._plain_scorer, X, offset, unseen, None, _prediction.write_scores, like)
 
     def predict_proba(self, X: Any, *, offset: Any = None, unseen: str = "error", conditional_on: Any = None) -> Any:
         """m × K probabilities, in the order of `classes`. A conditional model's are as if each group had one event."""
-        data = data_to_predict(self, X, offset, unseen, self._groups(conditional_on))
-        finish = partial(_prediction.write_probabilities, self._family)
-        return self._predict(data, unseen, self._whole_theta, finish, np.empty((0, len(self.classes))))
+        finish, like = partial(_prediction.write_probabilities, self._family), np.empty((0, len(self.classes)))
+        return self._predict(self._scorer, X, offset, unseen, self._groups(conditional_on), finish, like)
 
     def predict(
         self, X: Any, threshold: float = 0.5, *, offset: Any = None, unseen: str = "error", conditional_on: Any = None
@@ -114,15 +114,42 @@ class Model:
             raise ValueError(f"threshold is a probability, so it must be between 0 and 1, not {threshold}")
         if threshold != 0.5 and len(self.classes) > 2:
             raise ValueError(f"threshold is for two classes only, but the model has {len(self.classes)}")
-        data = data_to_predict(self, X, offset, unseen, self._groups(conditional_on))
         finish = partial(_prediction.write_labels, self._family, self.classes, threshold)
-        return self._predict(data, unseen, self._whole_theta, finish, self.classes)
+        return self._predict(self._scorer, X, offset, unseen, self._groups(conditional_on), finish, self.classes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `logreg.load`. A failed save leaves an existing file whole."""
         from . import _storage  # its imports would slow `import logreg`
 
         _storage.write(_storage.Contents(*self._field_values()), path)
+
+    def to_sql(self, dialect: str | None = None, *, offset: Any = None, unseen: str = "error") -> Any:
+        """The event's probability as an SQL expression; with more classes, a list with one for each of `classes`.
+
+        It is NULL where `predict` would refuse. It is standard SQL, unless sqlglot is to write it in a `dialect`.
+        """
+        from ._export.sql import expressions
+
+        theta, schema = self._exported(unseen)
+        found = expressions(theta, self.cuts, schema, offset_to_predict(self, offset), unseen, dialect)
+        return found if len(self.classes) > 2 else found[0]
+
+    def to_sklearn(self, *, unseen: str = "error") -> Any:
+        """scikit-learn's own fitted `LogisticRegression`, in a `Pipeline` if X was a frame or has gaps to fill."""
+        from ._export.pipeline import estimator
+
+        theta, schema = self._exported(unseen)
+        if self.cuts is not None or (self._record and self._record.offset):
+            what = "offset" if self.cuts is None else "ordinal model"
+            raise ValueError(f"scikit-learn's LogisticRegression has no {what}: use to_sql")
+        return estimator(theta, self.classes, schema, unseen)
+
+    def _exported(self, unseen: str) -> tuple[Floats, Schema]:
+        check_choice(unseen, "unseen", "error", "reference", "average")
+        if self._family.couples_rows:
+            raise ValueError("a conditional model cannot be exported: a row's probability depends on its group")
+        scorer = self._plain_scorer.averaging if unseen == "average" else self._plain_scorer
+        return scorer.theta, scorer.schema
 
     def _field_values(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in self.__dataclass_fields__)
@@ -132,8 +159,14 @@ class Model:
         return family_for(len(self.classes), self.cuts is not None, bool(self._record and self._record.conditional))
 
     @cached_property
-    def _whole_theta(self) -> Floats:
-        return self._family.from_parts(np.atleast_2d(self.theta), self.cuts)
+    def _plain_scorer(self) -> Scorer:
+        return Scorer(np.atleast_2d(self.theta), self._schema)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        """With any cuts."""
+        plain = self._plain_scorer
+        return plain if self.cuts is None else Scorer(self._family.from_parts(plain.theta, self.cuts), self._schema)
 
     def _groups(self, given: Any) -> Any:
         if not self._family.couples_rows:
@@ -145,8 +178,15 @@ class Model:
             raise ValueError("the model is conditional, so it needs each row's group: pass conditional_on=")
         return groups
 
-    def _predict(self, data: Data, unseen: str, theta: Floats, finish: _prediction.Finish, like: Array) -> Any:
-        predict = partial(_prediction.predict_rows, theta, self._schema, unseen, finish, like)
+    def _predict(
+        self, scorer: Scorer, X: Any, offset: Any, unseen: str, groups: Any, finish: _prediction.Finish, like: Array
+    ) -> Any:
+        offset = offset_to_predict(self, offset)
+        scorer = scorer if unseen == "error" else _for_unseen(scorer, X, unseen)
+        if type(X) is dict and groups is None and (out := scorer.record(X, offset, unseen, finish, like)) is not None:
+            return out
+        data = Data(X, offset=offset, conditional_on=groups).opened(self._schema)
+        predict = partial(scorer.rows, unseen, finish, like)
         if is_lazy(data.X) and data.conditional_on is not None:
             raise ValueError("conditional_on= needs each group's rows in one place: compute the Dask collection first")
         if is_lazy(data.X):
@@ -179,6 +219,17 @@ def load(path: str | os.PathLike[str]) -> Model:
 # For the rest of the library. As attributes, these would be part of the public interface.
 
 
+def bare_model(rows: Floats, schema: Schema) -> Model:
+    """With the classes 0, 1, …. θ is in rows, and is not copied."""
+    theta = rows[0] if len(rows) == 1 else rows.view()
+    history = History(np.zeros(1, np.intp), np.full(1, np.nan), theta[None])
+    return Model(theta, np.arange(max(2, len(rows))), np.nan, Status.COMPLETED, 0, history, schema)
+
+
+def with_schema(model: Model, schema: Schema) -> Model:
+    return replace(model, _schema=schema)
+
+
 def schema_of(model: Model) -> Schema:
     return model._schema
 
@@ -188,7 +239,7 @@ def record_of(model: Model) -> FitRecord | None:
     return model._record
 
 
-def online_state_of(model: Model) -> OnlineState | None:
+def online_state_of(model: Model) -> OnlineState | SparseState | None:
     return model._online
 
 
@@ -198,29 +249,44 @@ def family_of(model: Model) -> Family:
 
 def whole_theta(model: Model) -> Floats:
     """θ as its family has it: in rows, and with any cuts."""
-    return model._whole_theta
+    return model._scorer.theta
 
 
 def cut_names(classes: Array) -> list[str]:
     return [f"cut {lower}|{higher}" for lower, higher in pairwise(classes.tolist())]
 
 
-def data_to_predict(model: Model, X: Any, offset: Any, unseen: str, groups: Any = None) -> Data:
-    """Opened, and with the offset that the fit named."""
-    if unseen != "error":
-        check_choice(unseen, "unseen", "error", "reference")
+def _for_unseen(scorer: Scorer, X: Any, unseen: str) -> Scorer:
+    check_choice(unseen, "unseen", "error", "reference", "average")
+    has_levels = scorer.schema.levels and (hasattr(type(X), "columns") or isinstance(X, Records) or holds_records(X))
+    return scorer.averaging if unseen == "average" and has_levels else scorer
+
+
+def scorer_of(model: Model, X: Any, unseen: str) -> Scorer:
+    """For these rows. Its θ is the whole one."""
+    return _for_unseen(model._scorer, X, unseen)
+
+
+def offset_to_predict(model: Model, offset: Any) -> Any:
+    """The one given, or else the one that the fit named."""
     if offset is None and (record := model._record) and record.offset:
         if not (record.named and "offset" in record.named):
             raise ValueError("the model was fitted with an offset, so prediction needs one: pass offset= (0 for none)")
         offset = record.named["offset"]
     if offset is not None and not model._family.takes_offset:
         raise ValueError(f"offset is for two classes only, but the model has {len(model.classes)}")
-    return Data(X, offset=offset, conditional_on=groups).opened()
+    return offset
 
 
 def with_theta(model: Model, theta: Floats) -> Model:
     """The rows seen so far still count, but the online state belongs to the θ that is replaced."""
     return replace(model, theta=theta, _online=None)
+
+
+def set_shared(model: Model, shared: bool) -> None:
+    """Unless someone else may hold the model, the next online batch need not copy its state."""
+    if isinstance(model._online, SparseState):
+        model._online.tallies.flags.writeable = not shared
 
 
 def as_fitted(model: Model, data: Data, caller: str) -> tuple[Data, Reading]:
@@ -235,7 +301,7 @@ def as_fitted(model: Model, data: Data, caller: str) -> tuple[Data, Reading]:
         raise ValueError(f"the model was fitted with an offset, so {caller} needs it too: pass offset=")
     factors = record.class_factors
     class_weight = dict(zip(model.classes.tolist(), factors, strict=True)) if factors else None
-    missing = "error" if record.n_dropped is None else "drop"
-    return data.opened(), Reading(
-        model._schema, model.classes, class_weight=class_weight, missing=missing, ordinal=model.cuts is not None
+    tidying = Tidying("error" if record.n_dropped is None else "drop")
+    return data.opened(model._schema), Reading(
+        model._schema, model.classes, class_weight=class_weight, tidying=tidying, ordinal=model.cuts is not None
     )

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, TypeVar, cast
 from ._inputs import frames
 from ._inputs.arrays import check_choice, is_lazy
 from ._inputs.coding import Coding
+from ._inputs.learning import Tidying
 from ._inputs.reading import Reading
 from ._inputs.schema import Schema
 from ._inputs.table import Data
@@ -28,6 +29,7 @@ class Options(TypedDict, total=False):
     offset: Any
     intercept: bool
     missing: str
+    min_count: int | None
     classes: Any
     event: Any
     threads: int | None
@@ -44,6 +46,7 @@ DEFAULTS = Options(
     offset=None,
     intercept=True,
     missing="error",
+    min_count=None,
     classes=None,
     event=None,
     threads=None,
@@ -136,6 +139,10 @@ def coding_for(options: Options, *, penalised: bool) -> Coding:
     return Coding(has_reference, penalised, options["penalty_factor"], options["bounds"])
 
 
+def tidying_for(options: Options) -> Tidying:
+    return Tidying(options["missing"], options["min_count"])
+
+
 def reading_for(
     options: Options, outline: Schema | None, *, penalised: bool, repeats: float, online: bool = False
 ) -> Reading:
@@ -143,7 +150,7 @@ def reading_for(
         listed_classes=options["classes"],
         event=options["event"],
         class_weight=options["class_weight"],
-        missing=options["missing"],
+        tidying=tidying_for(options),
         coding=coding_for(options, penalised=penalised),
         online=online,
         repeats=repeats,

@@ -81,6 +81,12 @@ class PathSettings:
         if not isinstance(self.options["optimizer"], Newton):
             raise ValueError(f"a path needs the default optimizer, Newton(), not {self.options['optimizer']!r}")
 
+    def progress_bar(self, n_paths: int) -> Monitor:
+        bar = Monitor(1, self.options["progress"])
+        bar.expected = n_paths * (self.n_strengths if self.strengths is None else len(self._given_strengths()))
+        bar.unit = " models"
+        return bar
+
     def trace(self, problem: Problem, bar: Monitor) -> tuple[Path, Concerns]:
         """`bar` counts the models."""
         problem.check_all_classes_present()
@@ -182,7 +188,7 @@ def path(
     settings = PathSettings(l1_ratio, strengths, n_strengths, options)
     data, outline = opened_data(X, y, options)
     problem = prepare(data, reading_for(options, outline, penalised=True, repeats=_WORK_IN_FITS), options["threads"])
-    with Monitor(1, options["progress"]) as bar:
+    with settings.progress_bar(1) as bar:
         result, concerns = settings.trace(problem, bar)
     warn(concerns)
     return result

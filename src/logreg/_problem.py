@@ -78,8 +78,11 @@ def _bad_values(rows: Rows) -> tuple[Floats, Found]:
 
 def prepare(data: Data, reading: Reading, threads: int | None = None) -> Problem:
     """`data` must be opened."""
-    if reading.missing != "error":
-        check_choice(reading.missing, "missing", "error", "drop", "impute")
+    missing, min_count = reading.tidying
+    if missing != "error":
+        check_choice(missing, "missing", "error", "drop", "impute", "indicator")
+    if min_count is not None:
+        check_count(min_count, "min_count")
     if data.y is None:
         raise ValueError("y is None: give one label for each row, or the name of X's column that holds them")
     workers = Workers(None if threads is None else check_count(threads, "threads"))

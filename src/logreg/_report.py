@@ -25,12 +25,11 @@ def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
     problem, settings = task.problem, task.penalty
     cost = (outcome.loss + outcome.penalty) / problem.weight
     history = monitor.history(outcome.theta, cost)
-    family, spared = problem.family, np.append(True, settings.spared(problem.shape[1] - 1))
-    # Where several θs give the same probabilities and the penalty does not choose, a convention does.
-    if settings.absent or settings.bounds:
-        thetas = np.where(spared, family.against_first(history.theta), history.theta)
-    else:
-        thetas = np.where(spared, family.centred(history.theta), history.theta)
+    family, thetas = problem.family, history.theta
+    if len(outcome.theta) > 1:
+        # Where several θs give the same probabilities and the penalty does not choose, a convention does.
+        chosen = family.against_first(thetas) if settings.absent or settings.bounds else family.centred(thetas)
+        thetas = np.where(np.append(True, settings.spared(problem.shape[1] - 1)), chosen, thetas)
     cuts, thetas = family.cuts(thetas[-1]), family.coefficients(thetas)
     separation, on_bound = outcome.separation, _on_bounds(task, outcome, thetas[-1])
     thetas = thetas[:, 0] if thetas.shape[1] == 1 else thetas
@@ -50,7 +49,7 @@ def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:
         on_bound,
     )
     return Model(
-        thetas[-1].copy(),
+        thetas[-1].copy() if len(thetas) > 1 else thetas[0],
         problem.classes.copy(),
         cost,
         outcome.status,

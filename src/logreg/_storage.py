@@ -13,15 +13,18 @@ import numpy as np
 from . import _limits
 from ._history import History
 from ._inputs.formula.stored import document_of, formula_from, roles_from
-from ._inputs.schema import Schema
+from ._inputs.schema import OTHER, Schema
 from ._record import FitRecord
 from ._scaling import Moments
 from ._status import Status
-from ._task import OnlineState
+from ._task import OnlineState, SparseState, blank_calibration
 from ._types import Array, Floats
 
 FORMAT = 2
 _KIND = "logreg model"
+_LONG = 1_000
+# The largest array is the tallies of a sparse stream, which have up to four numbers for each coefficient.
+_MOST_NUMBERS = 4 * _limits.COEFFICIENTS
 
 
 class Contents(NamedTuple):
@@ -36,7 +39,7 @@ class Contents(NamedTuple):
     schema: Schema
     record: FitRecord | None
     separated: dict[str, int]
-    online: OnlineState | None
+    online: OnlineState | SparseState | None
     cuts: Floats | None
 
 
@@ -45,12 +48,15 @@ def write(model: Contents, path: str | os.PathLike[str]) -> None:
     document = {
         "kind": _KIND,
         "format": FORMAT,
-        "classes": model.classes,
+        "classes": model.classes.tolist(),
         "class_type": "str" if model.classes.dtype.kind == "U" else model.classes.dtype.name,
         "columns": schema.columns,
         "levels": dict(schema.levels),
         "all_levels": sorted(schema.all_levels),
-        "fills": schema.fills,
+        "level_weights": dict(schema.level_weights),
+        "pooled": sorted(schema.pools),
+        "fills": schema.numeric_fills if schema.fills and schema.columns is None else schema.fills,
+        "flagged": schema.flagged,
         "formula": schema.formula and document_of(schema.formula, (record and record.named) or {}),
         "theta": model.theta,
         "cuts": model.cuts,
@@ -60,17 +66,28 @@ def write(model: Contents, path: str | os.PathLike[str]) -> None:
         "steps_per_pass": model.history.steps_per_pass,
         "separated": model.separated,
         "fit": record and record._asdict(),
-        "online": online and online._asdict() | {"moments": online.moments._asdict()},
+        "online": online and _online_document(online),
     }
     lines = (
-        f"  {json.dumps(key)}: {json.dumps(value, default=lambda array: array.tolist(), allow_nan=False)}"
-        for key, value in document.items()
+        f"  {json.dumps(key)}: {json.dumps(value, default=_plain, allow_nan=False)}" for key, value in document.items()
     )
     text = "{\n" + ",\n".join(lines) + "\n}\n"
     _check_size(len(text), "this model's file would be")
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
         raise ValueError(f"{path} is a pipe, a socket or a device, which saving would replace: give a file's path")
     _write_whole(Path(os.path.realpath(path)), text)
+
+
+def _online_document(state: OnlineState | SparseState) -> dict[str, Any]:
+    return state._asdict() | ({"moments": state.moments._asdict()} if isinstance(state, OnlineState) else {})
+
+
+def _plain(array: Array) -> Any:
+    """Lists; or for a long array that is mostly zeros, its other values, each with the number of zeros before it."""
+    if array.size < _LONG or 2 * np.count_nonzero(array) > array.size:
+        return array.tolist()
+    at = np.flatnonzero(array)
+    return {"shape": array.shape, "zeros": (np.diff(at, prepend=-1) - 1).tolist(), "values": array.ravel()[at].tolist()}
 
 
 def _write_whole(target: Path, text: str) -> None:
@@ -116,14 +133,18 @@ def read(path: str | os.PathLike[str]) -> Contents:
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 every categorical column has a reference, there is no formula, bound or further family, no
-    argument names a column, and no row is dropped.
+    """In format 1 every categorical column has a reference, there is no formula, pool, flag, bound or further family,
+    no argument names a column, and no row is dropped.
 
     It does not say how many steps make a pass, so each counts as one.
     """
     fit = document["fit"]
     fit = fit | {"named": None, "n_dropped": None, "conditional": False, "at_bounds": []} if type(fit) is dict else fit
-    return document | {"all_levels": [], "formula": None, "cuts": None, "steps_per_pass": 1, "fit": fit}
+    schema: dict[str, Any] = {"all_levels": [], "level_weights": {}, "pooled": [], "flagged": [], "formula": None}
+    online = document["online"]
+    if type(online) is dict:
+        online = online | {"calibration": blank_calibration(len(online["base"])).tolist()}
+    return document | schema | {"cuts": None, "steps_per_pass": 1, "fit": fit, "online": online}
 
 
 def _require(condition: Any, field: str) -> None:
@@ -136,12 +157,26 @@ def _list_of(value: Any, field: str, *types: type) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def _numbers(value: Any, field: str, shape: tuple[int, ...] | None = None, least: float = -math.inf) -> Floats:
+def _unpacked(value: dict[str, Any], field: str) -> Floats:
+    shape, zeros = (_list_of(value[key], field, int) for key in ("shape", "zeros"))
+    _require(len(shape) in (1, 2) and min(shape) > 0 and math.prod(shape) <= _MOST_NUMBERS, field)
+    _require(min(zeros, default=0) >= 0 and sum(zeros) + len(zeros) <= math.prod(shape), field)
+    array, values = np.zeros(shape), _list_of(value["values"], field, int, float)
+    _require(len(values) == len(zeros), field)
+    array.ravel()[np.cumsum(np.array(zeros, np.intp) + 1) - 1] = values
+    return array
+
+
+def _listed_numbers(value: Any, field: str) -> Floats:
     nested = type(value) is list and value and type(value[0]) is list
     for row in value if nested else [value if type(value) is list else [value]]:
         _list_of(row, field, int, float)
         _require(not nested or len(row) == len(value[0]), field)
-    array = np.array(value, np.float64)
+    return np.array(value, np.float64)
+
+
+def _numbers(value: Any, field: str, shape: tuple[int, ...] | None = None, least: float = -math.inf) -> Floats:
+    array = (_unpacked if type(value) is dict and "shape" in value else _listed_numbers)(value, field)
     _require(shape in (None, array.shape) and np.isfinite(array).all() and (array >= least).all(), field)
     return array
 
@@ -187,6 +222,13 @@ def _contents(document: dict[str, Any]) -> Contents:
     )
 
 
+def _level_weights(stored: Any, levels: dict[str, tuple[Any, ...]]) -> dict[str, tuple[float, ...]]:
+    _require(type(stored) is dict and (not stored or stored.keys() == levels.keys()), "level_weights")
+    weights = {name: _numbers(own, "level_weights", (len(levels[name]),), least=0.0) for name, own in stored.items()}
+    _require(all(own.any() for own in weights.values()), "level_weights")
+    return {name: tuple(own.tolist()) for name, own in weights.items()}
+
+
 def _schema(document: dict[str, Any], n_columns: int) -> Schema:
     columns = None if document["columns"] is None else _list_of(document["columns"], "columns", str)
     _require(columns is None or len(set(columns)) == len(columns), "columns")
@@ -195,15 +237,24 @@ def _schema(document: dict[str, Any], n_columns: int) -> Schema:
     _require(type(document["levels"]) is dict and set(document["levels"]) <= set(factors), "levels")
     levels = {name: _list_of(values, "levels", str, bool, int, float) for name, values in document["levels"].items()}
     _require(all(0 < len(values) == len(set(values)) for values in levels.values()), "levels")
-    fills = None if document["fills"] is None else _list_of(document["fills"], "fills", str, bool, int, float)
+    fills = _numbers(document["fills"], "fills").tolist() if type(document["fills"]) is dict else document["fills"]
+    fills = None if fills is None else _list_of(fills, "fills", str, bool, int, float)
     all_levels = frozenset(_list_of(document["all_levels"], "all_levels", str))
-    schema = Schema(n_columns if columns is None else len(columns), columns, levels, fills, all_levels, formula)
+    pooled, flagged = (_list_of(document[key], key, str) for key in ("pooled", "flagged"))
+    _require(all(OTHER in levels.get(name, ()) for name in pooled), "pooled")
+    n_inputs = n_columns - len(flagged) if columns is None else len(columns)
+    pools, weights = (
+        {name: levels[name].index(OTHER) for name in pooled},
+        _level_weights(document["level_weights"], levels),
+    )
+    schema = Schema(n_inputs, columns, levels, fills, all_levels, formula, flagged, pools, weights)
+    _require(len(schema.flagged_positions) == len(flagged) and (fills is not None or not flagged), "flagged")
     _require(all_levels <= set(schema.categorical_terms), "all_levels")
     _require(schema.n_columns == n_columns, "theta")
     if fills is not None:
         _require(len(fills) == schema.n_inputs, "fills")
         pairs = list(zip(columns or [""] * len(fills), fills, strict=True))
-        _require(all(fill in levels[name] for name, fill in pairs if name in levels), "fills")
+        _require(all(fill in levels[name] or name in pools for name, fill in pairs if name in levels), "fills")
         others = [fill for name, fill in pairs if name not in levels]
         _numbers([fill for fill in others if formula is None or type(fill) is float], "fills")
     return schema
@@ -248,17 +299,29 @@ def _record(fit: Any, shape: tuple[int, ...], n_classes: int, formula: Any) -> F
     )
 
 
-def _online(state: Any, shape: tuple[int, ...]) -> OnlineState:
-    _require(type(state) is dict and type(state["moments"]) is dict and type(state["centred"]) is bool, "online")
+def _online(state: Any, shape: tuple[int, ...]) -> OnlineState | SparseState:
+    _require(type(state) is dict, "online")
+    n_rows = int(min(_number(state["n_rows"], "n_rows"), 1e15))
+    calibration = _numbers(state["calibration"], "calibration", blank_calibration(shape[0]).shape)
+    if "tallies" in state:
+        tallies = _numbers(state["tallies"], "tallies", (shape[1], 2 + 2 * shape[0]))
+        _require((tallies[:, :2] >= 0).all(), "tallies")
+        base = None if state["base"] is None else _numbers(state["base"], "base", shape)
+        weight, row_length = (_number(state[key], key) for key in ("weight", "row_length"))
+        return SparseState(n_rows, weight, row_length, tallies, calibration, base)
+    _require(type(state["moments"]) is dict and type(state["centred"]) is bool, "online")
     moments, columns = state["moments"], (shape[1] - 1,)
     return OnlineState(
         state["centred"],
-        int(min(_number(state["n_rows"], "n_rows"), 1e15)),
+        n_rows,
         Moments(
             _number(moments["weight"], "weight"),
             _numbers(moments["mean"], "mean", columns),
             _numbers(moments["variance"], "variance", columns, least=0.0),
         ),
         _numbers(state["stored_weight"], "stored_weight", columns, least=0.0),
-        *(_numbers(state[name], name, shape) for name in ("base", "iterate", "average")),
+        _numbers(state["base"], "base", shape),
+        _numbers(state["iterate"], "iterate", shape),
+        _numbers(state["average"], "average", shape),
+        calibration,
     )

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
 
 from ._maths.penalty import PenaltySettings
 from ._maths.subspace import embedded
@@ -12,18 +14,46 @@ from ._scaling import Moments
 from ._status import Status
 from ._types import Floats, Indices
 
+# Noise in the iterates leaves the mean prediction of their average some percent off the rate of a rare event. So each
+# intercept has a shift, fitted to that prediction. Its rows are the shifts, their Fisher information, and the lags by
+# which the average's scores trail the iterate's. The average makes up for those itself, so the shifts must not.
+Calibration: TypeAlias = Floats
+
+
+def blank_calibration(n_scores: int) -> Calibration:
+    return np.zeros((3, n_scores))
+
 
 class OnlineState(NamedTuple):
-    """What self-tuned SGD carries from one batch to the next. θ is `base` plus the rescaled `average`."""
+    """What self-tuned SGD carries between dense batches. θ is `base` plus the rescaled `average`."""
 
     centred: bool
     n_rows: int
     moments: Moments
+    """About 0, unless the columns are centred."""
     stored_weight: Floats
     """For each column, the weight of the rows that held an entry in it."""
     base: Floats
     iterate: Floats
     average: Floats
+    calibration: Calibration | None = None
+
+
+class SparseState(NamedTuple):
+    """The same for sparse rows. θ is `base` plus each column's average, over the root mean square of its entries."""
+
+    n_rows: int
+    weight: float
+    row_length: float
+    """The mean squared length of recent standardised rows."""
+    tallies: Floats
+    """For each column of θ, side by side so that one fetch from memory brings them all: the weight of the rows that
+    held it, their weighted squares, the iterate for each row of θ, and then the average for each.
+
+    The next batch updates it in place if it is writeable, which a `Model`'s is not.
+    """
+    calibration: Calibration
+    base: Floats | None
 
 
 class Separation(NamedTuple):
@@ -68,7 +98,7 @@ class Task:
     """The weight of the rows in earlier online batches."""
     continues: bool = False
     """Whether this is a later batch of online learning."""
-    online: OnlineState | None = None
+    online: OnlineState | SparseState | None = None
 
 
 @dataclass
@@ -83,6 +113,6 @@ class Outcome:
     redundant: Sequence[int] = field(default_factory=tuple)
     """Positions in a row of θ."""
     separation: Separation | None = None
-    online: OnlineState | None = None
+    online: OnlineState | SparseState | None = None
     caution: str = ""
     """A reason to distrust the result whatever the status."""

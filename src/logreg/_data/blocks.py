@@ -15,6 +15,8 @@ from . import prices
 
 # Sparse rows with this many entries, in this share of the columns, are made dense this many cells at a time.
 _FILLED_ENTRIES, _FILLED_SHARE, _DENSE_CELLS = 24, 0.25, 2**18
+# Rows have few entries if they have this many times more columns.
+_FEW_ENTRIES = 16
 # A difference of sums that is this small beside them is rounding error.
 _CANCELLED = 1e-11
 
@@ -215,7 +217,11 @@ class Sparse(Block):
         return not self.values.has_canonical_format
 
     def scores(self, theta: Floats) -> Floats:
-        scores: Floats = np.add((self.values @ theta[:, 1:].T).T, theta[:, :1], order="C")
+        X, coef = self.values, theta[:, 1:]
+        if len(theta) > 1 and has_few_entries(X):  # SciPy would copy all of θ
+            X, columns = own_columns(X)
+            coef = coef[:, columns]
+        scores: Floats = np.add((X @ coef.T).T, theta[:, :1], order="C")
         return scores
 
     def head(self, count: int) -> Floats:
@@ -289,6 +295,17 @@ class Sparse(Block):
         gram[0, 1:] = gram[1:, 0] = roots @ weighted
         gram[1:, 1:] = (weighted.T @ weighted).toarray()
         return gram
+
+
+def has_few_entries(matrix: Any) -> bool:
+    return bool(_FEW_ENTRIES * matrix.nnz < matrix.shape[1])
+
+
+def own_columns(matrix: Any) -> tuple[Any, Indices]:
+    """A CSR matrix with a column for each entry, and the columns that those came from."""
+    count = int(matrix.indptr[-1])
+    parts = matrix.data[:count], np.arange(count, dtype=matrix.indptr.dtype), matrix.indptr
+    return type(matrix)(parts, shape=(matrix.shape[0], count)), matrix.indices[:count]
 
 
 def check_starts(matrix: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernels import columns, passes, sgd
+from .._kernels import columns, passes, sgd, stream
 from .._kernels.storage import ColumnMajor, Csr, RowMajor, Storage
 from .._maths.binary import Binary
 from .._maths.family import Family
@@ -166,6 +166,11 @@ class CompiledSparse(Compiled, Sparse):
         columns.add_moments(self.storage, frozen(weights), frozen(centre), sums)
         return sums.T
 
+    def stored_weight(self, weights: Floats | None) -> Floats:
+        weights = np.ones(self.shape[0]) if weights is None else weights
+        stored: Floats = self._stored_moments(weights, np.zeros(self.shape[1]))[2]
+        return stored
+
     def _shifted_gram(self, weights: Floats, shift: Floats) -> Floats:
         half = np.zeros((len(shift) + 1, len(shift) + 1))
         columns.sparse_gram(self.storage, frozen(weights), frozen(shift), half)
@@ -183,7 +188,7 @@ class CompiledSparse(Compiled, Sparse):
         return not ascending and columns.has_duplicates(self.storage, self.shape[1])
 
 
-_NO_OFFSET = frozen(np.empty((0, 0)))
+_NO_MATRIX = frozen(np.empty((0, 0)))
 
 
 def stochastic_updates(
@@ -194,12 +199,27 @@ def stochastic_updates(
     shrink: float,
     intercept: bool,
     tuning: tuple[Floats, Floats, Floats] | None,
+    calibrating: tuple[Floats, Floats, float] | None,
 ) -> Floats:
-    """θ after one update for each row in `order`. `tuning` holds the three vectors of an `sgd.Rule`."""
+    """θ after one update for each row in `order`. `tuning` holds the three vectors of an `sgd.Rule`.
+
+    `calibrating` holds the average, its calibration, which is changed, and the share of that which each row wipes.
+    """
+    average, calibration, forgotten = calibrating or (_NO_MATRIX, np.empty((0, 0)), 0.0)
     storage: Any = rows.X.storage if isinstance(rows.X, Compiled) else None
     intercepts, coef = theta[:, 0].copy(), theta[:, 1:].copy()
     centre, inverse, decay = map(frozen, tuning or (coef[0], coef[0], ABSENT))  # untuned, only their length is read
-    rule = sgd.Rule(centre, inverse, decay, shrink, float(intercept), tuning is not None)
-    offset = _NO_OFFSET if rows.offset is None else frozen(rows.offset)
-    sgd.sweep(storage, frozen(rows.y), optional(rows.weight), offset, order, steps, rule, intercepts, coef)
+    rule = sgd.Rule(centre, inverse, decay, shrink, float(intercept), tuning is not None, forgotten)
+    offset = _NO_MATRIX if rows.offset is None else frozen(rows.offset)
+    data = storage, frozen(rows.y), optional(rows.weight), offset
+    sgd.sweep(*data, order, steps, rule, intercepts, coef, frozen(average), calibration)
     return np.column_stack([intercepts, coef])
+
+
+def stream_updates(rows: Rows, settings: tuple[float, ...], state: tuple[Any, ...], theta: Floats) -> tuple[Any, ...]:
+    """The next `SparseState`'s fields. This one's arrays are changed, and so is θ."""
+    data = CompiledSparse(rows.X.values).storage, frozen(rows.y), optional(rows.weight), optional(rows.offset)
+    n_rows, weight, row_length, tallies, calibration, base = state
+    arrays = tallies, calibration, _NO_MATRIX if base is None else frozen(base), theta
+    totals = stream.sweep(*data, stream.Settings(*map(float, settings)), (n_rows, weight, row_length), *arrays)
+    return *totals, tallies, calibration, base

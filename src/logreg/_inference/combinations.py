@@ -9,8 +9,10 @@ from scipy import special
 
 from .._data.choice import block_of
 from .._data.rows import Rows
+from .._inputs.coding import theta_with_average_level
 from .._inputs.columns import is_number
 from .._inputs.missing import bad_values_error, find_bad_values
+from .._inputs.schema import Schema
 from .._inputs.table import Data, read_table
 from .._types import Floats
 from .._wording import choices
@@ -87,32 +89,38 @@ def contrast(fitted: Fitted, combinations: Any) -> EstimateTable:
     )
 
 
-def _log_odds(fitted: Fitted, rows: Rows, root: Floats) -> tuple[Floats, Floats]:
+def _log_odds(fitted: Fitted, rows: Rows, theta: Floats, root: Floats) -> tuple[Floats, Floats]:
     """Of each class against the rest, and the deviations of those."""
-    log_odds, slopes = fitted.problem.family.log_odds(rows.scores(fitted.theta))
+    log_odds, slopes = fitted.problem.family.log_odds(rows.scores(theta))
     changes = rows.X.scores(root.reshape(-1, root.shape[-1])).reshape(*root.shape[:2], len(rows.y))
     return log_odds, np.einsum("acm,rcm->ram", slopes, changes)
 
 
-def predictions(fitted: Fitted, data: Data, unseen: str) -> EstimateTable:
-    table, likelihood = read_table(data, fitted.schema), fitted.likelihood
-    matrix, n_rows = table.features.encoded(fitted.schema, unseen, table.place), len(table.features)
+def predictions(fitted: Fitted, data: Data, schema: Schema, unseen: str) -> EstimateTable:
+    """`schema` is the fit's, or that with an average level."""
+
+    def laid_out(theta: Floats) -> Floats:
+        return theta if schema.levels == fitted.schema.levels else theta_with_average_level(theta, fitted.schema)
+
+    table, likelihood = read_table(data, schema), fitted.likelihood
+    matrix, n_rows = table.features.encoded(schema, unseen, table.place), len(table.features)
     counts, found = find_bad_values(matrix, 0, table.place)
     if found:
-        raise bad_values_error(counts, found, fitted.schema)
+        raise bad_values_error(counts, found, schema)
     rows = Rows(block_of(matrix, repeats=0), np.empty(n_rows), None, table.numbers("offset"))
-    root = likelihood.to_raw(fitted.covariance.root)
+    theta, root = laid_out(fitted.theta), laid_out(likelihood.to_raw(fitted.covariance.root))
+    endless_root = laid_out(fitted.endless_root) if fitted.separated.any() else None
     log_odds, se = np.empty((2, fitted.problem.family.n_shown, n_rows))
     remarks = np.full(se.shape, "", object)
     for part in rows.slices(max(1, _BATCH_NUMBERS // (len(root) * len(fitted.theta) + 1))):
         at = slice(part.first, part.first + len(part.y))
-        log_odds[:, at], deviations = _log_odds(fitted, part, root)
+        log_odds[:, at], deviations = _log_odds(fitted, part, theta, root)
         se[:, at] = fitted.covariance.errors(deviations)
-        if fitted.separated.any():
-            remarks[:, at][fitted.is_endless(_log_odds(fitted, part, fitted.endless_root)[1])] = "separated"
+        if endless_root is not None:
+            remarks[:, at][fitted.is_endless(_log_odds(fitted, part, theta, endless_root)[1])] = "separated"
     se[remarks != ""] = np.nan
     if fitted.redundant.any():
-        unknown = np.abs(rows.X.scores(fitted.aliasing)[0]) > ALIASING_ROUNDING
+        unknown = np.abs(rows.X.scores(laid_out(fitted.aliasing))[0]) > ALIASING_ROUNDING
         log_odds[:, unknown], se[:, unknown], remarks[:, unknown] = np.nan, np.nan, "not estimable"
     log_odds, se, remarks = map(fitted.by_class, (log_odds, se, remarks))
     heading = fitted.heading(f"Predicted probability of {fitted.whose}, with limits and tests on the log-odds scale")

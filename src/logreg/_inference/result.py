@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 
 from .._inputs.arrays import check_choice, is_lazy
-from .._model import Model, cut_names, data_to_predict, family_of, record_of, schema_of
+from .._inputs.table import Data
+from .._model import Model, cut_names, family_of, offset_to_predict, record_of, schema_of, scorer_of
 from .._problem import Problem
 from .._types import Array, Floats, Mask
 from .combinations import contrast, predictions
@@ -202,9 +203,10 @@ class Summary(Estimates):
 
     def predict(self, X: Any, *, offset: Any = None, unseen: str = "error") -> EstimateTable:
         """Each row's probability, with limits that are made on the log-odds scale."""
-        data = data_to_predict(self._model, X.compute() if is_lazy(X) else X, offset, unseen)
+        data = Data(X.compute() if is_lazy(X) else X, offset=offset_to_predict(self._model, offset))
+        data = data.opened(schema_of(self._model))
         with self._working("intervals for predictions", reads_rows=False, by_row=True) as fitted:
-            return predictions(fitted, data, unseen)
+            return predictions(fitted, data, scorer_of(self._model, data.X, unseen).schema, unseen)
 
     def margins(self, name: str, at: Any = None) -> Margins:
         """The mean probability with every row set to each of a variable's levels, or to each value in `at`."""

@@ -11,11 +11,11 @@ from .._data.dataset import Largest
 from .._data.rows import Place, Rows
 from .._inputs.columns import Coded, Column
 from .._inputs.features import encoded_terms
-from .._inputs.schema import Schema
+from .._inputs.schema import Schema, flag_of
 from .._maths.family import Family
 from .._types import Array, Floats
 from .fitted import ALIASING_ROUNDING, Fitted
-from .variables import Variable
+from .variables import Variable, with_its_flag
 
 # How many probabilities to hold at a time.
 _BATCH_NUMBERS = 2**18
@@ -37,20 +37,25 @@ def _as_column(values: Sequence[Any]) -> Column:
     return np.array(values, np.float64)
 
 
+def _set_to(variable: Variable, column: Column) -> dict[str, Column]:
+    flags = (term.name for term in variable.terms if term.name == flag_of(variable.name))
+    return {variable.name: column} | {flag: np.zeros(len(column)) for flag in flags}
+
+
 def own_columns(rows: Rows, schema: Schema, variable: Variable, column: Column) -> Block:
     """The variable's terms in these rows, were it this column."""
-    variables = rows.inputs.variables | {variable.name: column}
+    variables = rows.inputs.variables | _set_to(variable, column)
     return block_of(encoded_terms(variables, len(column), schema, variable.terms, "error", Place()), repeats=0)
 
 
 def _encoded_values(schema: Schema, variable: Variable, values: Sequence[Any]) -> Floats:
     """For a variable that is alone in its terms: their columns, with a row for each value."""
     if schema.formula is not None:
-        variables = {variable.name: _as_column(values)}
+        variables = _set_to(variable, _as_column(values))
         matrix = encoded_terms(variables, len(values), schema, variable.terms, "error", Place())
         return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
     if variable.name not in schema.levels:
-        return np.array(values, np.float64)[:, None]
+        return np.outer(np.array(values, np.float64), np.eye(len(variable.terms))[0])
     position = {level: at for at, level in enumerate(schema.levels[variable.name])}
     chosen = np.array([position[value] for value in values])
     return np.array(chosen[:, None] == np.flatnonzero(variable.terms[0].kept), np.float64)
@@ -73,6 +78,7 @@ def _sums_at_thetas(rows: Rows, family: Family, thetas: Floats) -> tuple[Floats,
 def means_alone(fitted: Fitted, settings: Sequence[tuple[Variable, Sequence[Any]]]) -> Means:
     """In one pass for all. Giving every row the same columns is the same as moving their score into the intercept."""
     problem, theta = fitted.problem, fitted.theta
+    settings = [(with_its_flag(fitted.schema, variable), values) for variable, values in settings]
     pairs = [(each.positions, row) for each, values in settings for row in _encoded_values(fitted.schema, each, values)]
     thetas = np.repeat(theta[:, None], len(pairs), axis=1)
     for index, (own, row) in enumerate(pairs):
@@ -146,6 +152,7 @@ def _sums_at_values(
 def means_at(fitted: Fitted, variable: Variable, values: Sequence[Any]) -> Means:
     if variable.alone:
         return means_alone(fitted, [(variable, values)])
+    variable = with_its_flag(fitted.schema, variable)
     problem, theta, own = fitted.problem, fitted.theta, variable.positions
     arguments = problem.family, fitted.schema, variable, _as_column(values), theta, fitted.aliasing_in_use
     size = len(values) * len(theta) * theta.size

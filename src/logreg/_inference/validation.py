@@ -2,30 +2,26 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._data.rows import Rows
 from .._estimates import MAXIMUM_LIKELIHOOD
 from .._history import Monitor
-from .._inputs.arrays import check_choice
-from .._inputs.labels import class_shares
 from .._inputs.reading import Reading
 from .._inputs.table import Data
 from .._maths.family import Family
 from .._maths.penalty import PenaltySettings
-from .._model import Model, as_fitted, family_of, whole_theta
+from .._metrics import Scored, accuracy, auc, brier, log_loss, scored_rows
+from .._model import Model, as_fitted, family_of, scorer_of
 from .._optimizers.newton import Newton
-from .._problem import NotFiniteError, prepare
+from .._problem import prepare
 from .._status import Status
 from .._task import Task
 from .._types import Floats
 from .fitted import check_has_probabilities
 from .table import Table, Tabular
-
-# Rows with the same columns can differ in a score's last digits, and are still tied.
-_TIED = 1e-13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,53 +57,22 @@ class Validation(Tabular):
         return Table([heading], columns, [], {name: name for name in columns})
 
 
-class Scored(NamedTuple):
-    """Rows of positive weight. The matrices have a row for each class."""
-
-    observed: Floats
-    probabilities: Floats
-    log_odds: Floats
-    """Of each class against the rest; with two classes, of the event alone."""
-    weight: Floats
-    losses: Floats
-    n_dropped: int
-
-
 def _by_row(rows: Rows, family: Family, theta: Floats) -> list[tuple[Floats, ...]]:
-    scores = rows.scores(theta)
-    if not np.isfinite(scores).all():
-        raise NotFiniteError
-    observed, weight = class_shares(rows.y, family.n_classes), rows.weighted(np.ones(len(rows.y)))
-    found = (
-        observed,
-        family.probabilities(scores),
-        family.log_odds(scores)[0],
-        weight,
-        family.terms(scores, rows.y)[0][0],
-    )
-    return [found if weight.all() else tuple(each[..., weight > 0] for each in found)]
+    return [scored_rows(rows, family, theta)[:-1]]
 
 
 def scored(model: Model, data: Data, unseen: str, caller: str) -> Scored:
     if not isinstance(model, Model):
         raise TypeError(f"{caller}'s first argument must be a logreg Model, not {type(model).__name__}")
-    check_choice(unseen, "unseen", "error", "reference")
     check_has_probabilities(family_of(model), f"{caller}'s figures")
     data, reading = as_fitted(model, data, caller)
-    problem, theta = prepare(data, reading._replace(class_weight=None, unseen=unseen)), whole_theta(model)
+    scorer = scorer_of(model, data.X, unseen)
+    schema, theta = reading.schema and scorer.schema, scorer.theta
+    problem = prepare(data, reading._replace(schema=schema, class_weight=None, unseen=unseen))
     with problem.working():
         parts = problem.dataset.total(_by_row, problem.family, theta, width=2 * len(theta))
     observed, probabilities, log_odds, weight, losses = (np.concatenate(each, -1) for each in zip(*parts, strict=True))
     return Scored(observed, probabilities, log_odds, weight, losses, problem.n_dropped or 0)
-
-
-def area_under_curve(scores: Floats, events: Floats, weight: Floats) -> float:
-    """The chance that an event outranks a non-event, with a tie as a half."""
-    values, positions = np.unique(scores, return_inverse=True)
-    ranks = np.append(0, np.cumsum(np.diff(values) > _TIED * (1 + np.abs(values[1:]))))[positions]
-    positive, negative = (np.bincount(ranks, weight * share) for share in (events, 1 - events))
-    pairs = positive.sum() * negative.sum()
-    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else math.nan
 
 
 def _last_coefficient(data: Data) -> float:
@@ -140,19 +105,5 @@ def validate(
     Columns that the fit named need not be named again. A model fitted with `missing="drop"` skips incomplete rows.
     """
     rows = scored(model, Data(X, y, sample_weight, offset), unseen, "validate")
-    observed, p, log_odds, weight, losses, n_dropped = rows
-    modelled, share = slice(-len(log_odds), None), weight / weight.sum()
-    choices = (log_odds[0] > 0).astype(np.intp) if len(log_odds) == 1 else log_odds.argmax(axis=0)
-    areas = [area_under_curve(*pair, weight) for pair in zip(log_odds, observed[modelled], strict=True)]
-    known = [area for area in areas if not math.isnan(area)]
-    squared_errors = np.square(observed - p) + observed * (1 - observed)  # the second is for a proportion's trials
-    return Validation(
-        float(share @ observed[choices, np.arange(len(weight))]),
-        sum(known) / len(known) if known else math.nan,
-        float(share @ losses),
-        float(share @ squared_errors[modelled].sum(axis=0)),
-        *calibration(rows),
-        len(weight),
-        n_dropped,
-        model.classes,
-    )
+    figures = accuracy(rows), auc(rows), log_loss(rows), brier(rows)
+    return Validation(*figures, *calibration(rows), len(rows.weight), rows.n_dropped, model.classes)

@@ -8,7 +8,7 @@ from .._data.dataset import Largest
 from .._data.rows import Rows
 from .._inputs.columns import Coded
 from .._inputs.formula.tree import columns_behind
-from .._inputs.schema import Schema, Term
+from .._inputs.schema import Schema, Term, flag_of
 from .._problem import Problem
 from .._types import Floats, Indices
 from .._wording import choices
@@ -37,7 +37,9 @@ class Values(NamedTuple):
 
 
 def variables_of(problem: Problem) -> dict[str, Variable]:
-    schema, found = problem.schema, {name: list[Term]() for name in problem.schema.input_names}
+    schema, found = problem.schema, dict[str, list[Term]]()
+    for name in schema.input_names:
+        found |= {each: [] for each in (name, flag_of(name)) if each == name or each in schema.flags}
     sources = {name: schema.variables_of(name) for name in schema.terms}
     for term in schema.terms.values():
         for name in sources[term.name]:
@@ -53,6 +55,14 @@ def variables_of(problem: Problem) -> dict[str, Variable]:
         )
         for name, terms in found.items()
     }
+
+
+def with_its_flag(schema: Schema, variable: Variable) -> Variable:
+    """For setting it: a row that is given a value has no gap."""
+    if flag_of(variable.name) not in schema.flags:
+        return variable
+    flag = schema.terms[flag_of(variable.name)]
+    return variable._replace(terms=[*variable.terms, flag], positions=np.append(variable.positions, flag.span.start))
 
 
 def variable_named(problem: Problem, name: Any) -> Variable:

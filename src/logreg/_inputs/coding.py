@@ -5,11 +5,12 @@ And without an intercept, nothing else would carry the reference level's log-odd
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import Floats, Mask
+from .._types import Floats, Indices, Mask
 from .._wording import choices, listed
 from .arrays import as_numbers
 from .schema import Schema
@@ -27,6 +28,40 @@ def _many_levelled(schema: Schema) -> set[str]:
 
 def _whole(schema: Schema) -> Schema:
     return schema.keeping(schema.categorical_terms)
+
+
+def with_average_level(schema: Schema) -> Schema:
+    """Every factor that has no pool gets one, as its last level, for `theta_with_average_level`."""
+    if schema.levels.keys() - schema.pools.keys() - schema.level_weights.keys():
+        raise ValueError(
+            'unseen="average" needs the share of the training rows at each level, which a model saved by logreg 0.2.0 '
+            'lacks: refit it, or use unseen="reference"'
+        )
+    pools = {name: len(levels) for name, levels in schema.levels.items() if name not in schema.pools}
+    levels = {name: (*own, None) if name in pools else own for name, own in schema.levels.items()}
+    return _whole(replace(schema, levels=levels, pools={**schema.pools, **pools}))
+
+
+def theta_with_average_level(theta: Floats, schema: Schema) -> Floats:
+    """The new level's coefficients are the mean of the others', weighted by the training rows. θ may be a stack."""
+    stack, parts = theta.shape[:-1], [theta[..., :1]]
+    for term in schema.terms.values():
+        table = term.table(theta)
+        for axis, name in enumerate(term.factors, len(stack)):
+            if name in schema.levels and name not in schema.pools:
+                mean = np.average(table, axis, np.array(schema.level_weights[name]), keepdims=True)
+                table = np.concatenate([table, mean], axis)
+        parts.append(table.reshape((*stack, -1), order="F"))
+    return np.concatenate(parts, -1)
+
+
+def positions_after_growth(old: Schema, new: Schema) -> Indices:
+    """Where each entry of θ lies, once later online batches have brought new levels or flags."""
+    numbered = np.arange(new.n_columns + 1.0)
+    parts = [numbered[:1]]
+    for name, term in old.terms.items():
+        parts.append(new.terms[name].table(numbered)[tuple(map(slice, term.shape))].ravel("F")[term.kept])
+    return np.concatenate(parts).astype(np.intp)
 
 
 def _coded_entries(schema: Schema) -> Mask:
@@ -110,10 +145,11 @@ class Coding(NamedTuple):
                     own = factors[whole.spans[name]]
                     own[~coded.terms[name].kept] = own[coded.terms[name].kept].mean()
                 return factors[1:]
-        if not whole.is_plain and given.shape == (len(whole.terms),):
-            return np.repeat(given, whole.widths)
+        if not whole.is_plain and given.shape == (len(whole.terms) - len(whole.flags),):
+            # A flag follows its column, and shares its factor.
+            return np.repeat(given[np.cumsum([name not in whole.flags for name in whole.terms]) - 1], whole.widths)
         raise ValueError(
-            f"penalty_factor needs one number for each of X's {len(whole.factors_of):,} "
+            f"penalty_factor needs one number for each of X's {len(whole.factors_of) - len(whole.flags):,} "
             f"{'terms' if whole.formula else 'columns'} (the intercept is "
             f"never penalised), or a dict by name, but has shape {given.shape}"
         )

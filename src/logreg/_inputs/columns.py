@@ -230,6 +230,14 @@ def coded(column: Column) -> Coded:
     return Coded(values[~is_gap].tolist(), np.where(is_gap[codes], -1, codes.astype(np.intp)))
 
 
+def coded_as_typed(column: Column) -> Coded:
+    """In single precision too, 0.1 is the level 0.1."""
+    levels = coded(column)
+    if isinstance(column, Coded) or column.dtype != np.float32:
+        return levels
+    return Coded([float(str(np.float32(value))) for value in levels.values], levels.codes)
+
+
 def distinct(array: Array) -> tuple[Array, Array]:
     """np.unique with its inverse, without the sort when a few rows show all the values."""
     values = np.unique(array[:: len(array) // 500 or 1])

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._data.rows import Place
 from .._types import Array, Floats, Indices, Mask
-from .columns import Coded, Column, as_floats, coded, gaps_in, is_number, read_column
+from .columns import Coded, Column, as_floats, coded, coded_as_typed, gaps_in, is_number, read_column
 from .levels import positions_among
 from .missing import gaps_error
-from .schema import Schema, Term
+from .schema import Lane, Schema, Term
 
 # One-hot columns are stored sparsely once they make the matrix this wide, and this many times wider than the frame.
 _SPARSE_WIDTH, _SPARSE_GROWTH = 32, 4
@@ -75,14 +74,22 @@ def read_feature(series: Any, name: str) -> Feature:
     return as_floats(column, name, Place())
 
 
-def with_gaps_filled(feature: Feature, fill: Any) -> Feature:
+def flag_for(feature: Feature) -> Feature:
+    """1 where it has a gap."""
     if isinstance(feature, Stored):
+        return Stored(rows := feature.rows[np.isnan(feature.values)], np.ones(len(rows)), feature.length)
+    return gaps_in(feature).astype(np.float64)
+
+
+def with_gaps_filled(feature: Feature, fill: Any) -> Feature:
+    if isinstance(feature, Stored) and not isinstance(fill, str):
         return Stored(feature.rows, np.where(np.isnan(feature.values), fill, feature.values), feature.length)
+    feature = dense(feature)
     if not (gaps := gaps_in(feature)).any():
         return feature
     if not (isinstance(feature, Coded) or isinstance(fill, str | bool)):
         return np.where(gaps, fill, feature)
-    column = coded(feature)
+    column = coded_as_typed(feature)
     values = column.values if fill in column.values else [*column.values, fill]
     return Coded(values, np.where(gaps, values.index(fill), column.codes), column.declared)
 
@@ -105,8 +112,9 @@ class _Part(NamedTuple):
     """None for ones."""
     cells: Array | None
     """Each row's combination of levels; None if there are no levels."""
-    columns: Array
-    """The column of each combination, or −1 if it has none."""
+    lane: Lane
+    start: int
+    """The term's first column."""
 
 
 def encode(
@@ -139,7 +147,7 @@ def _factors_in(terms: Sequence[Term]) -> list[str]:
 def _read(feature: Feature, name: str, schema: Schema, unseen: str, place: Place) -> Any:
     """Numbers, or each row's position among the levels."""
     if name in schema.levels:
-        return positions_among(schema.levels[name], coded(dense(feature)), name, unseen, place)
+        return positions_among(schema, coded(dense(feature)), name, unseen, place)
     return feature if isinstance(feature, Stored) else as_floats(feature, f"column {name!r}", place)
 
 
@@ -151,30 +159,28 @@ def check_no_gaps(gaps: Mapping[str, Mask], place: Place) -> None:
 
 def _parts(term: Term, read: Mapping[str, Any], schema: Schema, start: int) -> Iterator[_Part]:
     """One for each product of the numeric factors' columns."""
-    columns = np.where(term.kept, start + np.cumsum(term.kept) - 1, -1).reshape(term.shape, order="F")
     cells: Any = None
-    choices: list[list[tuple[Any, Floats | None]]] = []
+    numeric: list[Any] = []
     for name, size in zip(term.factors, term.shape, strict=True):
         if name in schema.levels:
             cells = read[name] if cells is None else cells * size + read[name]
-            choices.append([(slice(None), None)])
         else:
-            numbers: Any = dense(read[name])
-            choices.append(list(enumerate(numbers.T if numbers.ndim == 2 else [numbers])))
-    for choice in product(*choices):
-        own, numbers = np.ravel(columns[tuple(at for at, _ in choice)]), [x for _, x in choice if x is not None]
-        if own.max() >= 0:
-            yield _Part(reduce(np.multiply, numbers) if numbers else None, cells, own)
+            numeric.append(dense(read[name]))
+    for lane in term.lanes:
+        numbers = [x[:, at] if x.ndim == 2 else x for x, at in zip(numeric, lane.choice, strict=True)]
+        yield _Part(reduce(np.multiply, numbers) if numbers else None, cells, lane, start)
 
 
 def _dense(parts: list[_Part], shape: tuple[int, int]) -> Floats:
     by_column = np.empty(shape[::-1])
-    for values, cells, columns in parts:
-        for cell in np.flatnonzero(columns >= 0).tolist():
+    for values, cells, lane, start in parts:
+        for cell, place in enumerate(lane.columns.tolist()):
+            if place < 0:
+                continue
             if cells is None or values is None:
-                by_column[columns[cell]] = values if cells is None else cells == cell
+                by_column[start + place] = values if cells is None else cells == cell
             else:
-                np.multiply(values, cells == cell, out=by_column[columns[cell]])
+                np.multiply(values, cells == cell, out=by_column[start + place])
     return by_column.T
 
 
@@ -184,14 +190,12 @@ def _one_entry_a_part(parts: list[_Part], shape: tuple[int, int]) -> Any:
 
     index_type = np.int32 if shape[0] * len(parts) < 2**31 else np.int64
     data, indices = np.empty((shape[0], len(parts))), np.empty((shape[0], len(parts)), index_type)
-    lookups = [np.where(columns < 0, columns[columns >= 0][0], columns).astype(index_type) for *_, columns in parts]
-    has_column = [1.0 * (columns >= 0) for *_, columns in parts]
     for top in range(0, shape[0], _TILE_ROWS):  # in tiles, as these writes are strided
         rows = slice(top, top + _TILE_ROWS)
-        for slot, (values, cells, _) in enumerate(parts):
-            own = 0 if cells is None else cells[rows].astype(np.intp)
-            data[rows, slot] = has_column[slot][own] if values is None else has_column[slot][own] * values[rows]
-            indices[rows, slot] = lookups[slot][own]
+        for slot, (values, cells, lane, start) in enumerate(parts):
+            places = lane.first if cells is None else lane.columns.take(cells[rows])
+            data[rows, slot] = places >= 0 if values is None else values[rows] * (places >= 0)
+            indices[rows, slot] = np.maximum(places, lane.first) + start
     starts = np.arange(shape[0] + 1, dtype=index_type) * len(parts)
     return csr_array((data.ravel(), indices.ravel(), starts), shape=shape)
 

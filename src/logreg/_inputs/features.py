@@ -1,7 +1,7 @@
-"""X of any kind: opening it, finding its gaps, learning a schema from it, and encoding it by one."""
+"""X of any kind: opening it, finding its gaps, and encoding it by a schema."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,13 +13,11 @@ from .._wording import choices
 from . import frames
 from .arrays import as_matrix, width_error
 from .coding import schema_is_indexed_by
-from .columns import Coded, Column, as_floats, coded, gaps_in, read_column
-from .encoding import Feature, Stored, check_no_gaps, dense, encode, read_feature, with_gaps_filled
+from .columns import Coded, Column, as_floats, gaps_in, read_column
+from .encoding import Feature, Stored, check_no_gaps, dense, encode, flag_for, read_feature, with_gaps_filled
 from .formula.evaluation import Evaluation
-from .formula.learning import learned_in_memory
-from .formula.tree import Levels
-from .levels import level_counts, levels_of
-from .missing import column_medians, filled, find_gaps, median_of_present
+from .missing import filled, find_gaps, with_flags
+from .records import Records
 from .schema import Schema, Term
 
 
@@ -33,6 +31,10 @@ class Matrix:
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
     def gaps(self) -> tuple[Mask, Array]:
         """Which rows have a gap, and how many each column has."""
         return find_gaps(self.values)
@@ -40,14 +42,11 @@ class Matrix:
     def take(self, rows: Indices) -> "Matrix":
         return Matrix(block_of(self.values, repeats=0).take(rows).values, self.names)
 
-    def learn(self, keep_unused: bool, weight: Floats | None) -> Schema:
-        return Schema(self.values.shape[1], self.names)
-
-    def fills(self, schema: Schema) -> tuple[Any, ...]:
-        return column_medians(self.values)
-
     def encoded(self, schema: Schema, unseen: str, place: Place) -> Any:
-        return self.values if schema.fills is None or schema.levels else filled(self.values, np.array(schema.fills))
+        if schema.fills is None or schema.levels:  # with levels, an array is already encoded
+            return self.values
+        whole = filled(self.values, schema.numeric_fills)
+        return with_flags(whole, self.values, schema.flagged_positions) if schema.flagged else whole
 
 
 @dataclass
@@ -61,6 +60,10 @@ class Columns:
     def __len__(self) -> int:
         return self.n_rows
 
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
     def gaps(self) -> tuple[Mask, Array]:
         incomplete, counts = np.zeros(self.n_rows, bool), []
         for column in self.columns:
@@ -72,31 +75,13 @@ class Columns:
     def take(self, rows: Indices) -> "Columns":
         return Columns([column[rows] for column in self.columns], self.names, len(rows))
 
-    def learn(self, keep_unused: bool, weight: Floats | None) -> Schema:
-        levels = {
-            name: levels_of(name, column.values, level_counts(column, weight), column.declared, keep_unused)
-            for name, column in zip(self.names, self.columns, strict=True)
-            if isinstance(column, Coded)
-        }
-        return Schema(len(self.names), self.names, levels)
-
-    def fills(self, schema: Schema) -> tuple[Any, ...]:
-        """Each column's median or commonest level."""
-        factors = schema.formula.factors.values() if schema.formula else ()
-        categorical = {*schema.levels, *(factor.variable for factor in factors if isinstance(factor.node, Levels))}
-        fills = []
-        for name, column in zip(self.names, map(dense, self.columns), strict=True):
-            if name in categorical or (schema.formula and isinstance(column, Coded)):
-                counts = dict(zip(coded(column).values, coded(column).counts().tolist(), strict=True))
-                levels = schema.levels.get(name) or sorted(counts, key=str)
-                fills.append(max(levels, key=lambda level: counts.get(level, 0), default=np.nan))
-            else:
-                fills.append(median_of_present(as_floats(column, f"column {name!r}", Place())))
-        return tuple(fills)
-
     def filled(self, schema: Schema) -> dict[str, Feature]:
-        columns = self.columns if schema.fills is None else map(with_gaps_filled, self.columns, schema.fills)
-        return dict(zip(self.names, columns, strict=True))
+        """And with the flags of the gaps."""
+        given = dict(zip(self.names, self.columns, strict=True))
+        if schema.fills is None:
+            return given
+        flags = {flag: flag_for(given[name]) for flag, name in schema.flags.items()}
+        return dict(zip(given, map(with_gaps_filled, self.columns, schema.fills), strict=True)) | flags
 
     def variables(self, schema: Schema, place: Place) -> dict[str, Column]:
         """For a formula, whose expressions could hide a gap."""
@@ -106,7 +91,7 @@ class Columns:
 
     def encoded(self, schema: Schema, unseen: str, place: Place) -> Any:
         if schema.columns is None:  # a model of an array takes a frame's columns by position
-            schema = replace(schema, columns=self.names)
+            schema = schema.named(self.names)
         terms = list(schema.terms.values())
         if schema.formula is None:
             return encode(self.filled(schema), self.n_rows, schema, terms, unseen, place)
@@ -140,8 +125,9 @@ def factors_of(
 ) -> dict[str, Feature]:
     formula = schema.formula
     assert formula is not None
-    factors = ((name, *formula.factors[name]) for name in names)
-    return {name: Evaluation(variables, formula.bases, place, source).column(node) for name, source, node in factors}
+    factors = ((name, *formula.factors[name]) for name in names if name not in schema.flags)
+    found = {name: Evaluation(variables, formula.bases, place, source).column(node) for name, source, node in factors}
+    return {name: found[name] if name in found else variables[name] for name in names}
 
 
 def encoded_terms(
@@ -164,9 +150,15 @@ def as_table(X: Any, schema: Schema | None) -> Any:
         labelled = names and hasattr(X, "iloc") and schema_is_indexed_by(schema, X.index)
         if labelled and (len(names) > 1 or (names[0] in X.index and X.name != names[0])):
             return X.to_frame().T.infer_objects().reset_index(drop=True)
-        if len(names) == 1 or (schema.n_columns == 1 and not names):
+        if len(names) == 1 or (schema.n_inputs == 1 and not names):
             return X.to_frame() if X.name or not names else X.to_frame(names[0])
     return as_floats(read_column(X, "X"), "X", Place())
+
+
+def _width_error(X: Any, schema: Schema) -> ValueError:
+    if schema.flagged:
+        return ValueError(f"X has {X.shape[1]:,} columns, but the model was fitted on {schema.n_inputs:,}")
+    return width_error(X, schema.n_columns, "the model's theta")
 
 
 def open_features(X: Any, schema: Schema | None, width: int | None = None, others: Collection[str] = ()) -> Features:
@@ -178,51 +170,29 @@ def open_features(X: Any, schema: Schema | None, width: int | None = None, other
             raise TypeError(f"the model has a formula: pass a frame with the columns {choices(schema.input_names)}")
         if schema.levels and np.shape(X)[-1:] != (schema.n_columns,):
             raise TypeError(f"the model was fitted on a frame with levels: pass a frame with {schema.columns}")
-        matrix = as_matrix(X, schema.n_columns)
-        if matrix.shape[1] != schema.n_columns:
-            raise width_error(matrix, schema.n_columns, "the model's theta")
+        matrix = as_matrix(X, width := schema.n_columns if schema.levels else schema.n_inputs)
+        if matrix.shape[1] != width:
+            raise _width_error(matrix, schema)
         return Matrix(matrix)
     own_keys = tuple(frames.keys_of(X))
     if schema and schema.is_plain and own_keys == schema.columns:
         matrix = frames.numeric_matrix(X, known_numeric=True)
         if matrix is not None:
             return Matrix(matrix, schema.columns)
-    names = frames.feature_names(X, others) if schema is None or schema.columns is None else schema.columns
+    # The order of a dict's keys is too much a matter of chance to go by.
+    by_name = schema is not None and (schema.columns is not None or isinstance(X, Records))
+    names = schema.input_names if schema and by_name else frames.feature_names(X, others)
     keys = frames.keys_named(X, names)
     if schema and len(names) != schema.n_inputs:
-        raise width_error(np.empty((0, len(names))), schema.n_columns, "the model's theta")
+        raise _width_error(np.empty((0, len(names))), schema)
     plain = schema is None or schema.is_plain
     if plain and not names:
         return Matrix(np.empty((len(X), 0)), names)
     matrix = None if not plain else frames.numeric_matrix(X, None if tuple(keys) == own_keys else keys)
     if matrix is not None:
         return Matrix(matrix, names)
-    return Columns([read_feature(X[key], name) for key, name in zip(keys, names, strict=True)], names, len(X))
-
-
-def with_fills(schema: Schema, features: Features, lenient: bool = False) -> Schema:
-    """If `lenient`, as for a fold or a batch, a column with no values becomes a constant."""
-    fills = features.fills(schema)
-    empty = [index for index, fill in enumerate(fills) if fill != fill]
-    if empty and not lenient:
-        column = f"column {schema.columns[empty[0]]!r}" if schema.columns else schema.describe(empty[0])
-        raise ValueError(f"X has no values in {column}, so none can be imputed: drop it")
-    return replace(schema, fills=tuple(fill if fill == fill else 0.0 for fill in fills))
-
-
-def with_levels(outline: Schema, levels: Mapping[str, tuple[Any, ...]]) -> Schema:
-    """A formula's schema, given the levels that its factors have in the rows."""
-    assert outline.formula is not None
-    factors = outline.formula.factors
-    return replace(outline, levels={name: factors[name].arranged(found) for name, found in levels.items()})
-
-
-def with_bases(schema: Schema, features: Features, place: Place) -> Schema:
-    """With a formula's knots, means and scales learned from these rows."""
-    if schema.formula is None or not schema.formula.transforms:
-        return schema
-    assert isinstance(features, Columns)
-    return replace(schema, formula=learned_in_memory(schema.formula, features.variables(schema, place), place))
+    columns = (frames.with_few_levels(X[key]) if schema and schema.levels else X[key] for key in keys)
+    return Columns(list(map(read_feature, columns, names)), names, len(X))
 
 
 class Inputs(NamedTuple):

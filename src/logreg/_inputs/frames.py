@@ -1,6 +1,6 @@
 """Data frames of any library: recognising them, and picking their columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Sized
 from functools import lru_cache
 from typing import Any
 
@@ -8,14 +8,20 @@ import numpy as np
 
 from .._types import Array, Indices
 from .._wording import listed
+from .records import Records
 
 _LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf"}
+_MANY_CATEGORIES = 500
+# How Polars and Arrow print them.
+_LEVEL_TYPES = ("string", "large_string", "categorical", "enum", "dictionary")
 # The types that NumPy has too.
 POLARS_NUMBERS = {"Float32", "Float64", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 
 
 @lru_cache(maxsize=64)
 def _kind(kind: type) -> tuple[str, bool]:
+    if kind is Records:
+        return "records", True
     libraries = (base.__module__.partition(".")[0] for base in kind.__mro__)
     library = next((name for name in libraries if name in _LIBRARIES), "")
     return library, bool(library) and hasattr(kind, "columns")
@@ -79,9 +85,28 @@ def keys_named(frame: Any, names: Sequence[str]) -> list[Any]:
 
 def take(X: Any, rows: Indices) -> Any:
     """Some rows of a frame, an array or a sparse matrix."""
-    if hasattr(X, "iloc") or library_of(X) == "pyarrow":
+    if hasattr(X, "iloc") or library_of(X) in ("pyarrow", "records"):
         return X.take(rows)
     return (X.tocsr() if hasattr(X, "tocsr") else X if library_of(X) else np.asarray(X))[rows]
+
+
+def has_levels(frame: Any) -> bool:
+    """Whether some column's type is text, a categorical or Python objects."""
+    kinds = set(frame.schema.types if library_of(frame) == "pyarrow" else frame.dtypes)
+    return any(getattr(kind, "kind", "") in ("O", "U") or str(kind).lower().startswith(_LEVEL_TYPES) for kind in kinds)
+
+
+def with_few_levels(column: Any) -> Any:
+    """A short column of a known schema, without the long list of categories that it may have from a large frame."""
+    library, kind = library_of(column), getattr(column, "dtype", None)
+    if library == "pyarrow":
+        first = column.chunk(0) if getattr(column, "num_chunks", 0) else column
+        is_long = len(getattr(first, "dictionary", ())) > max(len(column), _MANY_CATEGORIES)
+        return column.cast(column.type.value_type) if is_long else column
+    categories = getattr(kind, "categories", None)
+    if not isinstance(categories, Sized) or len(categories) <= max(len(column), _MANY_CATEGORIES):
+        return column
+    return column.cat.remove_unused_categories() if hasattr(column, "iloc") else column.cast(str)
 
 
 def numeric_matrix(frame: Any, keys: list[Any] | None = None, known_numeric: bool = False) -> Array | None:

@@ -1,7 +1,7 @@
 """Dask collections as input: one scan for labels, levels and indexes, and then a reader for each partition."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,15 +18,15 @@ from .._data.threads import Workers
 from .._types import Array, Floats
 from . import frames, labels
 from .arrays import as_matrix, is_lazy, is_sparse
-from .columns import Coded
 from .encoding import Stored, encodes_sparse
-from .features import Columns, Features, as_table, single_factor_names, with_levels
+from .features import Columns, Features, as_table, single_factor_names
 from .formula.learning import learned_in_passes
 from .formula.tree import columns_behind
-from .levels import level_counts, levels_of
+from .learning import count_levels, factors_in, with_levels, with_new_levels
+from .levels import LevelCounts, check_levels
 from .pairing import Indexes, check_indexes, check_surveyed_indexes, survey_indexes
 from .partitions import are_lined_up, line_up
-from .reading import CheckedData, Reading, check_has_rows, checked_factors, count_fills, fills_by_name
+from .reading import CheckedData, Reading, check_has_rows, count_fills, fills_by_name
 from .schema import Schema
 from .table import Data
 
@@ -48,7 +48,7 @@ class _Survey(NamedTuple):
     proportions: int
     negated_least_weight: Largest
     levels: Any
-    """For each column, None if it holds numbers; else the orders declared, and the two `level_counts`."""
+    """For each factor, None if it holds numbers; else the orders declared, and each of its `LevelCounts`."""
     dummy_sums: Floats | None
     stored: int
     """Sparse entries."""
@@ -61,19 +61,26 @@ def _partition(parts: tuple[Any, ...]) -> Data:
     return data if frames.library_of(data.X) else data._replace(X=as_matrix(data.X))
 
 
-def _survey_levels(features: Columns, weight: Floats | None) -> tuple[Any, ...]:
-    surveys: list[Any] = []
-    for name, column in zip(features.names, features.columns, strict=True):
-        if isinstance(column, Coded):
-            counts = level_counts(column, weight)
-            if len(column.values) > _limits.LEVELS // 10:  # refuse an identifier before it travels
-                levels_of(name, column.values, counts, column.declared, False)
-            order = tuple(column.values) if column.declared else None
-            tallies = (_Tally(dict(zip(column.values, each, strict=True))) for each in counts.T.tolist())
-            surveys.append((_Tally([order]), *tallies))
-        else:
-            surveys.append(None)
-    return tuple(surveys)
+def _survey_levels(factors: Columns, known: Schema | None, weight: Floats | None) -> tuple[Any, ...]:
+    surveys: dict[str, Any] = dict.fromkeys(factors.names)
+    for name, found in count_levels(factors, known, weight).items():
+        if known is None and len(found.values) > _limits.LEVELS // 10:  # refuse an identifier before it travels
+            check_levels(name, found)
+        values = [*found.values, None]
+        tallies = (_Tally(dict(zip(values, each, strict=True))) for each in found.counts.T.tolist())
+        surveys[name] = (_Tally([tuple(found.values) if found.declared else None]), *tallies)
+    return tuple(surveys.values())
+
+
+def _level_counts(names: tuple[str, ...], surveys: Any) -> dict[str, LevelCounts]:
+    found = {}
+    for name, survey in zip(names, surveys or (), strict=False):
+        if survey is not None:
+            orders, *tallies = survey
+            values, declared = _in_order([value for value in tallies[0] if value is not None], orders)
+            counts = np.array([[tally[value] for value in (*values, None)] for tally in tallies]).T
+            found[name] = LevelCounts(values, counts, declared)
+    return found
 
 
 def _stored_entries(features: Features) -> int:
@@ -95,18 +102,23 @@ def _survey(reading: Reading, number: int, *parts: Any) -> tuple[list[int], int,
         return [0], table.n_dropped, indexes, None
     found, weight = reading.labels_of(table), table.numbers("sample_weight")
     totals = labels.class_totals(found.codes, weight, len(found.values))
-    learning = features if isinstance(features, Columns) and reading.schema is None else None
-    if learning is not None and (outline := reading.outline):
-        learning = None if _has_to_learn(outline) else checked_factors(learning, outline, table.place)
+    learning, schema = (
+        features if isinstance(features, Columns) and reading.learns else None,
+        reading.schema or reading.outline,
+    )
+    if learning is not None:
+        reading.tidying.check_names_are_free(learning)
+    if learning is not None and schema:
+        learning = None if _has_to_learn(schema) else factors_in(learning, schema, table.place)
     survey = _Survey(
         _Tally(dict(zip(found.values.tolist(), totals.tolist(), strict=True))),
         _Tally([None if found.declared is None else tuple(found.declared.tolist())]),
         int(found.codes.dtype.kind == "f"),
         Largest(-1.0 if weight is None else -weight.min(where=weight > 0, initial=np.inf)),
-        _survey_levels(learning, weight) if learning else None,
+        _survey_levels(learning, reading.schema, weight) if learning else None,
         learning.dummy_sums() if learning and reading.may_lack_intercept else None,
-        0 if (schema := reading.schema or reading.outline) and schema.formula else _stored_entries(features),
-        count_fills(table, reading.schema),
+        0 if schema and schema.formula else _stored_entries(features),
+        count_fills(table, reading),
     )
     return [len(features)], table.n_dropped, indexes, survey
 
@@ -144,7 +156,7 @@ def _with_columns_in_use(data: Data, schema: Schema | None) -> Data:
 def _scan(data: Data, reading: Reading, threads: int | None) -> tuple[list[Any], list[int], int, _Survey]:
     """The partitions, their numbers of rows kept, the number dropped, and the survey."""
     X = data.X
-    has_gaps = reading.missing == "drop" or (reading.schema and reading.schema.fills)
+    has_gaps = reading.tidying.missing == "drop" or (reading.schema and reading.schema.fills)
     only_labels = isinstance(X, da.Array) and not is_sparse(X._meta) and not has_gaps
     for trusting in (True, False):
         partitions, known = line_up(data, trusting)
@@ -161,14 +173,17 @@ def _scan(data: Data, reading: Reading, threads: int | None) -> tuple[list[Any],
     return partitions, lengths, n_dropped, _Survey(*survey)
 
 
-def _in_order(tally: _Tally, orders: _Tally) -> tuple[list[Any], bool]:
+def _in_order(values: Iterable[Any], orders: _Tally) -> tuple[list[Any], bool]:
     """The values, and whether they were declared. An order counts only if every partition declares the same one."""
     order = next(iter(orders)) if len(orders) == 1 else None
-    return sorted(tally) if order is None else list(order), None not in orders
+    return sorted(values) if order is None else list(order), None not in orders
 
 
 def _learn_schema(data: Data, survey: _Survey, reading: Reading) -> Schema:
     X = data.X
+    if (known := reading.schema) is not None:
+        names = single_factor_names(known) if known.formula else known.input_names if known.levels else ()
+        return with_new_levels(known, _level_counts(names, survey.levels))
     if isinstance(X, da.Array):
         if X.ndim == 2 and np.isnan(X.shape[1]):
             raise ValueError("X's number of columns is unknown: call X.compute_chunk_sizes() first")
@@ -176,14 +191,8 @@ def _learn_schema(data: Data, survey: _Survey, reading: Reading) -> Schema:
     else:
         outline, others = reading.outline, data.named.values()
         names = single_factor_names(outline) if outline else frames.feature_names(as_table(X._meta, None), others)
-        levels = {}
-        for name, found in zip(names, survey.levels or (), strict=False):
-            if found is not None:
-                orders, rows, with_weight = found
-                values, declared = _in_order(rows, orders)
-                counts = np.array([(rows[value], with_weight[value]) for value in values])
-                levels[name] = levels_of(name, values, counts, declared, reading.online)
-        learned = with_levels(outline, levels) if outline else Schema(len(names), names, levels)
+        found = _level_counts(names, survey.levels)
+        learned = with_levels(outline or Schema(len(names), names), found, reading.online, reading.tidying.min_count)
     return reading.coded(learned, survey.dummy_sums, np.empty((0, learned.n_columns)))
 
 
@@ -212,10 +221,10 @@ def _read_partition(reading: Reading, classes: Array, factors: Floats | None, nu
 def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
     if data.conditional_on is not None:
         raise ValueError("conditional_on= needs each group's rows in one place: compute the Dask collection first")
-    if reading.missing == "impute":
+    if reading.tidying.fills:
         raise ValueError(
-            'missing="impute" needs exact medians, which a Dask collection cannot give in a few passes: '
-            'fill the gaps first, with fillna, or use missing="drop"'
+            f'missing="{reading.tidying.missing}" needs exact medians, which a Dask collection cannot give in a few '
+            'passes: fill the gaps first, with fillna, or use missing="drop"'
         )
     data = _with_columns_in_use(data, reading.schema or reading.outline)
     partitions, lengths, n_dropped, survey = _scan(data, reading, workers.threads)
@@ -224,7 +233,7 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
         reading = _with_bases(reading, partitions, workers.threads)
         with_levels_too: Any = tree_total(partial(_survey, reading), partitions, workers.threads)[3]
         survey = _Survey(*with_levels_too)
-    schema = reading.schema or _learn_schema(data, survey, reading)
+    schema = _learn_schema(data, survey, reading)
     classes, totals = _classes_and_totals(data, survey, reading)
     factors, least_weight = reading.factors_of(classes, totals), -survey.negated_least_weight
     if factors is not None:
@@ -249,7 +258,7 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
         bool(survey.proportions),
         data.offset is not None,
         data.named,
-        n_dropped if reading.missing == "drop" else None,
+        n_dropped if reading.tidying.missing == "drop" else None,
         reading.ordinal,
         fills_by_name(survey.filled, schema),
     )

@@ -23,8 +23,8 @@ def gaps_error(counts: Iterable[tuple[str, int]], place: Place, row: int, column
         )
     return ValueError(
         f"X has missing values (NaN): {columns}. The first is at {place.row(row)}, {column}. Fill or drop them. "
-        'A fit can do so: missing="drop" leaves out its incomplete rows, and missing="impute" fills gaps, at '
-        "prediction too."
+        'A fit can do so: missing="drop" leaves out its incomplete rows, and missing="impute" or "indicator" fills '
+        "gaps, at prediction too."
     )
 
 
@@ -101,3 +101,17 @@ def filled(matrix: Any, fills: Floats) -> Any:
     matrix.sum_duplicates()
     matrix.data = np.where(np.isnan(matrix.data), fills[matrix.indices], matrix.data)
     return matrix
+
+
+def with_flags(whole: Any, gappy: Any, columns: list[int]) -> Any:
+    """The filled matrix, in which each of these columns is followed by a 0/1 column for the gaps that it had."""
+    flags, after = gappy[:, columns], np.add(columns, 1)
+    if isinstance(whole, np.ndarray):
+        return np.insert(whole, after, np.isnan(flags), axis=1)
+    from scipy import sparse
+
+    flags.sum_duplicates()
+    flags.data = np.isnan(flags.data).astype(flags.dtype)
+    flags.eliminate_zeros()
+    order = np.insert(np.arange(whole.shape[1]), after, whole.shape[1] + np.arange(len(columns)))
+    return sparse.hstack([whole, flags], format="csr")[:, order]

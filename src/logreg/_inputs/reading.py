@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.choice import block_of
 from .._data.dataset import Dataset, InMemory
-from .._data.rows import Place, Rows
+from .._data.rows import Rows
 from .._data.threads import Workers
 from .._maths.families import family_for
 from .._types import Array, Floats
@@ -15,18 +15,17 @@ from .._wording import listed
 from . import groups, labels
 from .arrays import width_error
 from .coding import Coding, coding_of, spans_intercept
-from .features import (
-    Columns,
-    Inputs,
-    as_table,
-    factors_of,
-    open_features,
-    single_factor_names,
+from .features import Columns, Inputs, as_table, open_features
+from .learning import (
+    Tidying,
+    count_levels,
+    factors_in,
     with_bases,
     with_fills,
     with_levels,
+    with_new_gaps,
+    with_new_levels,
 )
-from .formula.evaluation import check_row_by_row
 from .schema import Schema
 from .table import Data, Table, read_table
 
@@ -39,10 +38,10 @@ class Reading(NamedTuple):
     listed_classes: Any = None
     event: Any = None
     class_weight: Any = None
-    missing: str = "error"
+    tidying: Tidying = Tidying()
     coding: Coding = Coding()
     online: bool = False
-    """Later batches may bring declared levels and classes that this one lacks."""
+    """Later batches may bring levels and classes that this one lacks."""
     start: Floats | None = None
     """A bare θ to start from, which fixes the number of an array's columns."""
     theta: Floats | None = None
@@ -62,9 +61,15 @@ class Reading(NamedTuple):
         theta = self.start if self.theta is None else self.theta
         return None if theta is None else theta.shape[1] - 1
 
+    @property
+    def learns(self) -> bool:
+        """Whether the rows make the schema, or add to it."""
+        return self.schema is None or self.online
+
     def table_of(self, data: Data, partition: int | None = None) -> Table:
         width = self.width if partition is None else None
-        return read_table(data, self.schema or self.outline, width, partition, dropping=self.missing == "drop")
+        dropping = self.tidying.missing == "drop"
+        return read_table(data, self.schema or self.outline, width, partition, dropping=dropping)
 
     @property
     def may_lack_intercept(self) -> bool:
@@ -77,7 +82,7 @@ class Reading(NamedTuple):
             if self.theta is None:
                 return self.coding.applied_to(learned, own_intercept)
             return coding_of(self.theta, learned, "theta", self.coding.penalised, own_intercept)
-        if self.width in (None, learned.n_columns) or learned.formula:
+        if self.width in (None, learned.n_columns) or not learned.is_plain:
             return learned
         raise width_error(X, self.width or 0, "start" if self.theta is None else "theta")
 
@@ -141,8 +146,10 @@ class CheckedData:
     """Of a conditional fit: the rows before they became differences within their groups."""
 
 
-def count_fills(table: Table, schema: Schema | None) -> Array | None:
-    return None if schema is None or schema.fills is None else table.features.gaps()[1]
+def count_fills(table: Table, reading: Reading) -> Array | None:
+    return (
+        None if reading.schema is None or reading.schema.fills is None or reading.online else table.features.gaps()[1]
+    )
 
 
 def fills_by_name(counts: Array | None, schema: Schema) -> dict[str, int]:
@@ -168,38 +175,31 @@ def _emptiest_column(data: Data, reading: Reading) -> str:
 
 
 def _schema_of(table: Table, reading: Reading) -> Schema:
-    features, schema = table.features, reading.schema
-    if schema is None and reading.outline is not None:
-        return _schema_of_formula(table, reading, reading.outline)
-    if schema is None:
-        learned = features.learn(
-            reading.online, table.numbers("sample_weight") if isinstance(features, Columns) else None
-        )
-        if isinstance(features, Columns):
-            sums = features.dummy_sums() if reading.may_lack_intercept and learned.levels else None
-            schema = reading.coded(learned, sums, np.empty((0, learned.n_columns)))
-        else:
-            schema = reading.coded(learned, None, features.values)
-    if reading.missing == "impute" and schema.fills is None:
-        return with_fills(schema, features, lenient=reading.schema is not None)
-    return schema
+    features, place, tidying = table.features, table.place, reading.tidying
+    if reading.schema is not None:
+        return _with_this_batch(reading.schema, table, tidying) if reading.online else reading.schema
+    tidying.check_names_are_free(features)
+    schema = reading.outline or Schema(features.width, features.names)
+    schema = with_fills(schema, features, tidying.marks_gaps) if tidying.fills else schema
+    if not isinstance(features, Columns):
+        return reading.coded(schema, None, features.values)
+    schema = with_bases(schema, features, place)
+    factors = factors_in(features, schema, place)
+    found = count_levels(factors, None, table.numbers("sample_weight"))
+    schema = with_levels(schema, found, reading.online, tidying.min_count)
+    sums = factors.dummy_sums() if reading.may_lack_intercept and schema.levels else None
+    return reading.coded(schema, sums, np.empty((0, schema.n_columns)))
 
 
-def _schema_of_formula(table: Table, reading: Reading, outline: Schema) -> Schema:
-    features, place = table.features, table.place
-    outline = with_bases(with_fills(outline, features) if reading.missing == "impute" else outline, features, place)
-    assert isinstance(features, Columns)
-    factors = checked_factors(features, outline, place)
-    learned = with_levels(outline, factors.learn(reading.online, table.numbers("sample_weight")).levels)
-    return reading.coded(learned, factors.dummy_sums() if reading.may_lack_intercept else None, None)
-
-
-def checked_factors(features: Columns, outline: Schema, place: Place) -> Columns:
-    """What a formula's levels are learned from."""
-    assert outline.formula is not None
-    variables, names = features.variables(outline, place), single_factor_names(outline)
-    check_row_by_row(outline.formula.nodes(), variables, outline.formula.bases, place)
-    return Columns(list(factors_of(variables, outline, names, place).values()), names, len(features))
+def _with_this_batch(schema: Schema, table: Table, tidying: Tidying) -> Schema:
+    features = table.features
+    if tidying.fills and features.width == schema.n_inputs:  # or else the rows came encoded
+        schema = with_new_gaps(schema, features, tidying.marks_gaps)
+    if not (schema.levels and isinstance(features, Columns)):
+        return schema
+    tidying.check_names_are_free(features)
+    found = count_levels(factors_in(features, schema, table.place), schema, table.numbers("sample_weight"))
+    return with_new_levels(schema, found)
 
 
 def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedData:
@@ -230,9 +230,9 @@ def read_in_memory(data: Data, reading: Reading, workers: Workers) -> CheckedDat
         codes.dtype == np.float64,
         data.offset is not None,
         data.named,
-        table.n_dropped if reading.missing == "drop" else None,
+        table.n_dropped if reading.tidying.missing == "drop" else None,
         reading.ordinal,
-        fills_by_name(count_fills(table, reading.schema), schema),
+        fills_by_name(count_fills(table, reading), schema),
         table,
         given,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import compress, product
 from typing import Any, NamedTuple
@@ -10,9 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _limits
-from .._types import Floats, Mask
+from .._types import Array, Floats, Mask
 from .formula.model import Formula
 from .formula.tree import variables_in
+
+MISSING, OTHER = "(missing)", "(other)"
+
+
+def flag_of(column: str) -> str:
+    """The name of the 0/1 column that shows a column's gaps."""
+    return f"{column}={MISSING}"
+
+
+class Lane(NamedTuple):
+    """The cells of a term that differ only in their levels. A row has an entry in just one of them."""
+
+    choice: tuple[int, ...]
+    """Which column of each numeric factor."""
+    columns: Array
+    """For each combination of levels, with the last factor's varying fastest: its place in the term, or −1."""
+    first: int
+    """The least such place."""
 
 
 class Term(NamedTuple):
@@ -29,9 +47,23 @@ class Term(NamedTuple):
     """Which cells have a coefficient."""
     span: slice
     """Their entries in θ."""
+    lanes: tuple[Lane, ...]
+
+    def table(self, theta: Floats) -> Floats:
+        """The coefficient of every cell, with an axis for each factor after any that θ has for classes."""
+        cells = np.zeros((*theta.shape[:-1], len(self.kept)))
+        cells[..., self.kept] = theta[..., self.span]
+        return cells.reshape((*theta.shape[:-1], *self.shape), order="F")
 
 
-_ONE_CELL = np.ones(1, bool)
+_ONE_CELL, _ONE_LANE = np.ones(1, bool), (Lane((0,), np.zeros(1, np.int32), 0),)
+
+
+def _lanes(shape: tuple[int, ...], has_levels: list[bool], kept: Mask) -> tuple[Lane, ...]:
+    places = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1).reshape(shape, order="F")
+    ranges: list[Any] = [[slice(None)] if own else range(size) for size, own in zip(shape, has_levels, strict=True)]
+    found = ((tuple(at for at in index if type(at) is int), np.ravel(places[index])) for index in product(*ranges))
+    return tuple(Lane(choice, own, int(own[own >= 0].min())) for choice, own in found if own.max() >= 0)
 
 
 @dataclass(frozen=True)
@@ -47,11 +79,27 @@ class Schema:
     """The terms that have a coefficient for every cell. In the others a factor's first level is its reference."""
     formula: Formula | None = None
     """Without one, each input column is a factor and a term."""
+    flagged: tuple[str, ...] = ()
+    """The input columns whose gaps have a 0/1 column. It is a variable, a factor and a term of its own."""
+    pools: Mapping[str, int] = field(default_factory=dict)
+    """For each factor that has one, the position of the level that takes every value that is no level."""
+    level_weights: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The weight of the training rows at each level. Format 1 does not have it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # without what is cached
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Schema(0)) | state)  # an older pickle lacks some fields
 
     @staticmethod
     def of_formula(formula: Formula) -> "Schema":
         """Before anything is learned."""
         return Schema(len(formula.variables), formula.variables, formula=formula)
+
+    def named(self, columns: tuple[str, ...]) -> "Schema":
+        """An array's schema, for a frame that has the same columns."""
+        return replace(self, columns=columns, flagged=tuple(columns[at] for at in self.flagged_positions))
 
     def keeping(self, terms: Collection[str]) -> "Schema":
         """The schema in which just these terms keep all their levels."""
@@ -60,14 +108,44 @@ class Schema:
     @property
     def is_plain(self) -> bool:
         """Whether the input columns are the encoded ones."""
-        return not self.levels and self.formula is None
+        return not (self.levels or self.flagged) and self.formula is None
 
     @cached_property
     def factors_of(self) -> dict[str, tuple[str, ...]]:
         """For each term, the names of its factors."""
-        if self.formula is None:
-            return {name: (name,) for name in self.input_names}
-        return {":".join(factors): factors for factors in self.formula.terms}
+        terms, waiting = {}, set(self.flagged)
+        for factors in self.formula.terms if self.formula else zip(self.input_names):
+            terms[":".join(factors)] = factors
+            for name in self._variables_in(factors) if waiting else ():
+                if name in waiting:  # a flag follows the first term that reads its column
+                    waiting.remove(name)
+                    terms[flag_of(name)] = (flag_of(name),)
+        return terms
+
+    @cached_property
+    def flags(self) -> dict[str, str]:
+        """For each flag, its column."""
+        return {flag_of(name): name for name in self.flagged}
+
+    @cached_property
+    def flagged_positions(self) -> list[int]:
+        flagged = set(self.flagged)
+        return [at for at, name in enumerate(self.input_names if flagged else ()) if name in flagged]
+
+    @cached_property
+    def numeric_fills(self) -> Floats:
+        return np.array(self.fills, np.float64)
+
+    @cached_property
+    def positions(self) -> dict[str, dict[Any, int]]:
+        """For each categorical factor, the position of each level."""
+        return {name: dict(zip(levels, range(len(levels)), strict=True)) for name, levels in self.levels.items()}
+
+    @cached_property
+    def level_types(self) -> dict[str, set[type]]:
+        """Of the levels that rows hold."""
+        made_up = {MISSING, OTHER, None}
+        return {name: {type(each) for each in levels if each not in made_up} for name, levels in self.levels.items()}
 
     @cached_property
     def categorical_terms(self) -> list[str]:
@@ -81,14 +159,15 @@ class Schema:
         return [name for name in self.categorical_terms if self.levels.keys() >= set(self.factors_of[name])]
 
     def variables_of(self, term: str) -> tuple[str, ...]:
-        if self.formula is None:
-            return (term,)
-        return variables_in(*(self.formula.factors[name].node for name in self.factors_of[term]))
+        return (term,) if self.formula is None or term in self.flags else self._variables_in(self.factors_of[term])
+
+    def _variables_in(self, factors: tuple[str, ...]) -> tuple[str, ...]:
+        return factors if self.formula is None else variables_in(*(self.formula.factors[name].node for name in factors))
 
     def _labels(self, factor: str) -> list[str]:
         if factor in self.levels:
             return [f"{factor}={level}" for level in self.levels[factor]]
-        width = self.formula and self.formula.width_of(factor)
+        width = self.formula and factor not in self.flags and self.formula.width_of(factor)
         return [f"{factor}[{at}]" for at in range(1, width + 1)] if width else [factor]
 
     def _size(self, factor: str) -> int:
@@ -109,7 +188,12 @@ class Schema:
                 spanned.add(frozenset(factors))
             else:
                 kept = self._new_cells(factors, shape, spanned) | (name in self.all_levels)
-            terms[name] = Term(name, factors, shape, kept, slice(start, start := start + int(np.count_nonzero(kept))))
+            span, has_levels = (
+                slice(start, start := start + int(np.count_nonzero(kept))),
+                map(self.levels.__contains__, factors),
+            )
+            lanes = _ONE_LANE if kept is _ONE_CELL and len(factors) == 1 else _lanes(shape, list(has_levels), kept)
+            terms[name] = Term(name, factors, shape, kept, span, lanes)
         return terms
 
     def _new_cells(self, factors: tuple[str, ...], shape: tuple[int, ...], spanned: set[frozenset[str]]) -> Mask:
@@ -165,8 +249,8 @@ class Schema:
     def entries_a_row(self) -> int:
         """The most encoded columns that one row can fill."""
         if self.formula is None:
-            return self.n_inputs
-        numeric = ([name for name in factors if name not in self.levels] for factors in self.formula.terms)
+            return self.n_inputs + len(self.flagged)
+        numeric = ([name for name in factors if name not in self.levels] for factors in self.factors_of.values())
         return sum(math.prod(map(self._size, factors)) for factors in numeric)
 
     @cached_property
@@ -194,4 +278,6 @@ class Schema:
 
     def describe(self, column: int) -> str:
         """An encoded column as messages name it."""
-        return f"column {column} (x{column + 1})" if self.columns is None else f"column {self.names[column + 1]!r}"
+        if self.columns is None and not self.flagged:
+            return f"column {column} (x{column + 1})"
+        return f"column {self.names[column + 1]!r}"

@@ -18,6 +18,7 @@ from .features import Features, as_table, open_features
 from .formula.evaluation import with_gaps
 from .formula.tree import Computed, columns_behind
 from .pairing import check_indexes, check_shuffles
+from .records import Records, holds_records
 from .schema import Schema
 
 _NUMERIC = ("sample_weight", "offset")
@@ -27,7 +28,7 @@ _IN_THE_FIT = ("y", "conditional_on", *_NUMERIC)
 @lru_cache(maxsize=64)
 def _is_plain(kind: type) -> bool:
     """Whether its values are surely in memory and in no wrapper. Most calls have no others, and must stay quick."""
-    return not hasattr(kind, "__dask_graph__") and not hasattr(kind, "collect") and not hasattr(kind, "to_native")
+    return not any(hasattr(kind, name) for name in ("__dask_graph__", "collect", "to_native"))
 
 
 # A shorter list was meant to name columns.
@@ -58,8 +59,10 @@ class Data(NamedTuple):
             if role == "X" or not (value is None or isinstance(value, str) or is_single_number(value))
         }
 
-    def opened(self) -> "Data":
+    def opened(self, schema: Schema | None = None) -> "Data":
         """With everything in memory, but for a Dask X and the Dask collections beside it."""
+        if type(self.X) is not np.ndarray and (holds_records(self.X) or _is_empty_list(self.X, schema)):
+            return self._replace(X=self._records(schema)).opened()
         if all(map(_is_plain, map(type, self))):
             return self
         data = Data(*map(frames.unwrapped, self))
@@ -72,6 +75,20 @@ class Data(NamedTuple):
         if queries:  # together, so that they share any join
             data = data._replace(**dict(zip(queries, sys.modules["polars"].collect_all(queries.values()), strict=True)))
         return data._replace(**{role: value.compute() for role, value in collections.items()})
+
+    def _records(self, schema: Schema | None) -> Records:
+        named = {column for name in self.named.values() for column in columns_behind(name)}
+        records = Records.of(self.X, {*schema.input_names, *named} if schema else None)
+        if lazy := [key for key, column in records.cells.items() if is_lazy(column)]:
+            raise TypeError(f"X's column {lazy[0]!r} is a Dask collection: pass one Dask frame in place of a dict")
+        series = {f"X[{key!r}]": column for key, column in records.cells.items() if hasattr(column, "iloc")}
+        beside = {role: v for role, v in self.separate().items() if hasattr(v, "iloc") and not is_lazy(v)}
+        check_indexes(series | {role: v for role, v in beside.items() if len(v) == len(records)})
+        return records
+
+
+def _is_empty_list(X: Any, schema: Schema | None) -> bool:
+    return type(X) is list and not X and schema is not None and schema.columns is not None
 
 
 class Table(NamedTuple):

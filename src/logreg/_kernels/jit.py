@@ -17,7 +17,8 @@ EXACT_ORDER = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": 
 ANY_ORDER = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
 _NO_REFERENCE_COUNTS = {**ANY_ORDER, "_nrt": False}
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "_maths" / "binary.py"]
+_MATHS = Path(__file__).parents[1] / "_maths"
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), _MATHS / "binary.py", _MATHS / "schedule.py"]
 _SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 # An unsigned index spares numba's test for a negative one, which would stop vectorisation.

@@ -10,6 +10,15 @@ from .elementary import binary_terms
 from .jit import for_storage, inner_loop, kernel, prefetch, unsigned
 from .storage import Csr, RowMajor, prefetch_row
 
+# So that no single row moves a shift of the log-odds by much.
+_LEAST_INFORMATION = 100.0
+# How much sooner the lag of the average is forgotten than its shift.
+_LAG_PACE = 16.0
+# A steady stream has a small lag too, which lasts while the coefficients grow. A shift takes on half, up to this.
+_LASTING_LAG = 0.03
+# Once a run has settled. To go on shortening only the steps of surprising labels would bias it against rare ones.
+SETTLED_CURVATURE = 1.0
+
 
 class Rule(NamedTuple):
     """Columns are read as (x − centre)·inverse. All three vectors are as long as a row of X."""
@@ -24,6 +33,8 @@ class Rule(NamedTuple):
     """1, or 0 to hold θ0 at 0."""
     tuned: bool
     """Whether to use the three vectors, and to shorten the steps that would overshoot."""
+    forgotten: float
+    """The share of the calibration's memory that each row wipes."""
 
 
 def _load(X: RowMajor | Csr, row: int, ahead: int, rule: Rule, buffer: Floats) -> tuple[int, int]:
@@ -85,6 +96,38 @@ def _softmax_residuals(scores: Floats, label: int) -> float:
 
 
 @inner_loop
+def to_residuals(scores: Floats, label: float) -> float:
+    """Turn scores into p − y, and return a bound on the curvature."""
+    if len(scores) > 1:
+        return _softmax_residuals(scores, int(label))
+    scores[0] = binary_terms(scores[0], np.float64(label))[1]
+    return float(abs(scores[0]))
+
+
+@inner_loop
+def calibrate(
+    calibration: Floats, scores: Floats, latest: Floats, label: float, weight: float, forgotten: float
+) -> None:
+    """One step of recursive Newton on a `Calibration`, from the scores of the average and of the `latest` iterate."""
+    shifts, information, lags = calibration[0], calibration[1], calibration[2]
+    for c in range(len(scores)):
+        lag = latest[c] - scores[c]
+        scores[c] += shifts[c] + lags[c] - min(max(0.5 * lags[c], -_LASTING_LAG), _LASTING_LAG)
+        lags[c] += min(_LAG_PACE * forgotten, 1.0) * (lag - lags[c])
+    to_residuals(scores, label)
+    for c in range(len(scores)):
+        p = scores[c] + (label if len(scores) == 1 else 1.0 * (label == c))
+        information[c] = (1 - forgotten) * information[c] + weight * p * (1 - p)
+        shifts[c] -= weight * scores[c] / max(information[c], weight * _LEAST_INFORMATION)
+
+
+@inner_loop
+def damped(step: float, squared_length: float, curvature: float) -> float:
+    """A step that cannot overshoot the row's own optimum by much."""
+    return step / (1.0 + 0.25 * step * squared_length * curvature)
+
+
+@inner_loop
 def _multiply(coef: Floats, factor: float) -> None:
     for c in range(coef.shape[0]):
         for j in range(coef.shape[1]):
@@ -102,9 +145,11 @@ def sweep(
     rule: Rule,
     intercepts: Floats,
     coef: Floats,
+    average: Floats,
+    calibration: Floats,
 ) -> None:
-    """One update for each row in `order`. `offset` is empty or k × m."""
-    buffer, residuals = np.empty(len(rule.centre)), np.empty(len(coef))
+    """One update for each row in `order`. `offset` is empty or k × m, and `average` is empty or a θ."""
+    buffer, residuals, settled = np.empty(len(rule.centre)), np.empty(len(coef)), np.empty(len(coef))
     # The coefficients are scale × coef, so that shrinking them all costs one multiplication.
     scale = 1.0
     for position in range(len(order)):
@@ -116,17 +161,21 @@ def sweep(
             for j in range(count):
                 dot += buffer[j] * coef[c, _column(X, start, j)]
             residuals[c] = intercepts[c] + scale * dot + (offset[c, row] if offset.size else 0.0)
-        if len(coef) == 1:
-            residuals[0] = binary_terms(residuals[0], np.float64(y[row]))[1]
-            curvature = abs(residuals[0])
-        else:
-            curvature = _softmax_residuals(residuals, int(y[row]))
-        step = plain_step = steps[position] * (weight[row] if len(weight) else 1.0)
+            if average.size:
+                dot = average[c, 0] + (offset[c, row] if offset.size else 0.0)
+                for j in range(count):
+                    dot += buffer[j] * average[c, _column(X, start, j) + unsigned(1)]
+                settled[c] = dot
+        w = weight[row] if len(weight) else 1.0
+        if average.size and w and rule.intercept:
+            calibrate(calibration, settled, residuals, y[row], w, rule.forgotten)
+        curvature = max(to_residuals(residuals, y[row]), SETTLED_CURVATURE * (average.size > 0))
+        step = plain_step = steps[position] * w
         if rule.tuned:
             length = 1.0
             for j in range(count):
                 length += buffer[j] * buffer[j]
-            step /= 1.0 + 0.25 * step * length * curvature
+            step = damped(step, length, curvature)
         if rule.shrink:
             scale *= 1.0 - step * rule.shrink
             if not 1e-9 < abs(scale) < 1e9:

@@ -23,6 +23,10 @@ def group_bounds(y: Array) -> Indices:
     return np.concatenate([[0], np.flatnonzero(groups[1:] != groups[:-1]) + 1, [len(y)]])[: 1 + len(y)]
 
 
+def groups_of(y: Array) -> Array:
+    return y >> 1
+
+
 def events_of(y: Array) -> Array:
     return (y.astype(np.int64, copy=False) & 1).astype(np.uint8)
 

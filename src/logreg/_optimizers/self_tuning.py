@@ -1,5 +1,6 @@
 """What the textbook optimizers do with `alpha=None`: they work on standardised columns, and choose their steps."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ import numpy as np
 from .._data.rows import Rows
 from .._driver import Iterate
 from .._maths.penalty import Penalty
+from .._maths.schedule import SETTLED_ROWS, forgotten_by_calibration, kept_of_average, tuned_step
 from .._maths.textbook import descend
 from .._objective import Objective, measure_columns
-from .._scaling import Scaling
-from .._task import OnlineState, Task
+from .._problem import Problem
+from .._scaling import Moments, Scaling
+from .._task import Calibration, OnlineState, Task, blank_calibration
 from .._types import Floats
 from .stochastic import Run
 
@@ -25,12 +28,6 @@ _ARMIJO, _REMEMBERED_COSTS, _COST_ROUNDING = 1e-4, 10, 1e-12
 _BACKTRACK, _SHORTEST, _LONGEST = 4, 1e-30, 1e12
 # From a mean loss this high, the gradient says nothing of the way back.
 _FAR_OUT = 1e3
-# SGD: a row's squared length counts as this much more, so that narrow data get no huge steps.
-_LENGTH_FLOOR = 4
-# The first step, beside 1 / length²; and after how many times length² rows the steps begin to fall.
-_FIRST_STEP, _PATIENCE = 4.0, 30.0
-# The average's weights grow as t to one less than this power. They forget the early iterates, and need no end in view.
-_AVERAGING_POWER = 4
 _MOST_ROWS = 1e15
 
 
@@ -67,26 +64,33 @@ class TunedRun(Run):
     state: OnlineState
     scaling: Scaling
     average: Floats
+    calibration: Calibration
     decay: Floats
     """The L2 strength of each column, applied when a row holds it."""
-    mean_weight: float
     row_length: float
-    """The mean squared length of a standardised row."""
+    mean_weight: float
     unevenness: float
-    """How many rows it takes to say as much as one row would if the weights were equal."""
+    half_life: float
 
     @property
     def theta(self) -> Floats:
-        return self.scaling.raw_theta(self.average) + self.state.base
+        theta = self.scaling.raw_theta(self.average) + self.state.base
+        theta[:, 0] += self.calibration[0]
+        return theta
 
     def own_steps(self, count: int) -> Floats:
-        """Long at first, then falling as 1/√t. Averaging (Polyak and Juditsky, 1992) removes the noise they leave."""
-        length = self.row_length + _LENGTH_FLOOR
-        visits = np.arange(self.done, self.done + count) / (_PATIENCE * length * self.unevenness)
-        return _FIRST_STEP / (length * self.mean_weight * self.unevenness) / np.sqrt(1 + visits)
+        rows_before = np.arange(self.done, self.done + count)
+        steps: Floats = tuned_step(rows_before, self.row_length, self.mean_weight, self.unevenness, self.half_life)
+        return steps
 
     def tuning(self) -> tuple[Floats, Floats, Floats]:
         return self.scaling.centre[1:], self.scaling.inverse[1:], self.decay
+
+    def calibrating(self) -> tuple[Floats, Floats, float] | None:
+        if (settled := self.done - self.in_segment) < SETTLED_ROWS:
+            return None
+        self.calibration = self.calibration.copy()
+        return self.average, self.calibration, forgotten_by_calibration(settled, self.half_life)
 
     def ready(self, rows: Rows) -> Rows:
         ready = super().ready(rows)
@@ -94,12 +98,14 @@ class TunedRun(Run):
 
     def close_segment(self) -> None:
         if self.in_segment:
-            share = 1 - (1 - self.in_segment / self.done) ** _AVERAGING_POWER
-            self.average = self.average + share * (self.iterate - self.average)
+            kept = min(kept_of_average(self.in_segment / self.done), 0.5 ** (self.in_segment / self.half_life))
+            self.average = self.iterate + kept * (self.average - self.iterate)
         super().close_segment()
 
     def online_state(self) -> OnlineState:
-        return self.state._replace(n_rows=self.done, iterate=self.iterate, average=self.average)
+        return self.state._replace(
+            n_rows=self.done, iterate=self.iterate, average=self.average, calibration=self.calibration
+        )
 
 
 def _stored_weight(rows: Rows) -> Floats:
@@ -110,35 +116,46 @@ def _squared_weight(rows: Rows) -> float:
     return len(rows.y) if rows.weight is None else float(rows.weight @ rows.weight)
 
 
-def _state_with_this_batch(task: Task) -> OnlineState:
-    problem, state = task.problem, task.online
-    data, zeros = problem.dataset, np.zeros(problem.shape)
+def unevenness(problem: Problem) -> float:
+    return problem.dataset.total(_squared_weight) * problem.dataset.n_rows / problem.weight**2
+
+
+def rows_seen(task: Task) -> int:
+    """In earlier batches, by any optimizer."""
+    if task.online is not None:
+        return task.online.n_rows
+    return round(min(task.weight_seen * task.problem.dataset.n_rows / task.problem.weight, _MOST_ROWS))
+
+
+def _about_zero(moments: Moments) -> Moments:
+    return Moments(moments.weight, np.zeros(len(moments.mean)), moments.variance + moments.mean**2)
+
+
+def _state_with(task: Task, centred: bool, moments: Moments, stored: Floats) -> OnlineState:
+    problem, state, zeros = task.problem, task.online, np.zeros(task.problem.shape)
+    if isinstance(state, OnlineState) and state.centred == centred:
+        earlier = state.moments if centred else _about_zero(state.moments)
+        return state._replace(moments=earlier.merged(moments), stored_weight=state.stored_weight + stored)
+    # Rows that another optimizer has seen count, so that a small batch does not undo its work.
+    growth, base = (task.weight_seen + problem.weight) / problem.weight, zeros if task.start is None else task.start
+    return OnlineState(centred, rows_seen(task), moments, stored * growth, base, zeros, zeros)
+
+
+def tuned_run(task: Task, half_life: float = math.inf) -> TunedRun:
+    problem, data, l2 = task.problem, task.problem.dataset, task.penalty.l2
     centred = task.intercept and not data.sparse  # so that an update costs only a sparse row's entries
     moments, stored = measure_columns(problem).moments, data.total(_stored_weight, size=data.n_columns)
-    if state is not None and state.centred == centred:
-        return state._replace(moments=state.moments.merged(moments), stored_weight=state.stored_weight + stored)
-    # Rows that another optimizer has seen count, so that a small batch does not undo its work.
-    seen = state.n_rows if state else round(min(task.weight_seen * data.n_rows / problem.weight, _MOST_ROWS))
-    growth = (task.weight_seen + problem.weight) / problem.weight
-    return OnlineState(
-        centred, seen, moments, stored * growth, zeros if task.start is None else task.start, zeros, zeros
-    )
-
-
-def tuned_run(task: Task) -> TunedRun:
-    problem, l2, state = task.problem, task.penalty.l2, _state_with_this_batch(task)
-    data, weight, (_, mean, variance) = problem.dataset, task.weight_seen + problem.weight, state.moments
-    mean_square = variance if state.centred else variance + mean**2
+    moments = moments if centred else _about_zero(moments)
+    state, weight = _state_with(task, centred, moments, stored), task.weight_seen + problem.weight
+    (_, mean, mean_square), last_row = state.moments, state.n_rows + data.n_rows
     # A sparse column is scaled by its stored entries alone: a rare one would otherwise get huge values.
     shares = state.stored_weight / weight
     sizes = np.divide(mean_square, np.sqrt(shares), out=np.zeros(len(mean)), where=shares > 0)
-    scaling = Scaling.of_columns(mean * state.centred, np.where(sizes > 0, sizes + l2 / _MOST_VARIANCE / weight, 0.0))
+    scaling = Scaling.of_columns(mean, np.where(sizes > 0, sizes + l2 / _MOST_VARIANCE / weight, 0.0))
     iterate, average, decay = state.iterate, state.average, np.empty(0)
     if l2:  # the penalty pulls towards 0, so the iterate must be all of θ
-        moved, decay = (
-            scaling.standard_theta(state.base),
-            l2 * scaling.inverse[1:] ** 2 / np.maximum(state.stored_weight, 1e-300),
-        )
+        moved = scaling.standard_theta(state.base)
+        decay = l2 * scaling.inverse[1:] ** 2 / np.maximum(state.stored_weight, 1e-300)
         iterate, average, state = iterate + moved, average + moved, state._replace(base=np.zeros(problem.shape))
     return TunedRun(
         iterate,
@@ -148,8 +165,10 @@ def tuned_run(task: Task) -> TunedRun:
         state=state,
         scaling=scaling,
         average=average,
+        calibration=blank_calibration(len(iterate)) if state.calibration is None else state.calibration,
         decay=decay,
-        mean_weight=weight / (state.n_rows + data.n_rows),
+        mean_weight=weight / last_row,
+        half_life=half_life,
         row_length=1 + float(mean_square @ scaling.inverse[1:] ** 2),
-        unevenness=data.total(_squared_weight) * data.n_rows / problem.weight**2,
+        unevenness=unevenness(problem),
     )

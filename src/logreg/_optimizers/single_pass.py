@@ -13,12 +13,15 @@ from .._inputs.arrays import check_number
 from .._task import Outcome, Task
 from .base import Optimizer
 from .self_tuning import tuned_run
+from .sparse_stream import SparseRun, sparse_run
 from .stochastic import Run, outcome_of, plain_run, segment_length
 
 # Fewer rows than this say too little to judge a run by, or their own order.
 _FEW_ROWS = 50
 # Rows count as sorted when the label changes this many times less often than at random, which is at least so often.
 _SORTED, _LEAST_CHANGES = 8, 16
+# The average takes in the iterate once a segment.
+_SEGMENTS_A_HALF_LIFE = 4
 
 
 def single_pass(run: Run, rows: Rows, alpha: float | None) -> None:
@@ -33,16 +36,21 @@ class SinglePassSGD(Optimizer):
     """One update for each row, in the order given: θ ← θ − alpha·w·((p − y)·x + (l2/m)·θ).
 
     With `alpha=None` it standardises the columns, chooses its own steps and averages. Pass the result as
-    `start=` with the next batch to learn online.
+    `start=` with the next batch to learn online. With `half_life`, in rows, it keeps learning and follows drift.
     """
 
     alpha: float | None = None
+    half_life: float | None = None
 
     online = True
 
     def __post_init__(self) -> None:
         if self.alpha is not None:
             check_number(self.alpha, "alpha (the step)", positive=True)
+        if self.half_life is not None:
+            check_number(self.half_life, "half_life", positive=True)
+            if self.alpha is not None:
+                raise ValueError("half_life is for alpha=None: a fixed step follows drift as it is")
 
     @property
     def repeats(self) -> float:
@@ -50,7 +58,14 @@ class SinglePassSGD(Optimizer):
 
     def minimize(self, task: Task, monitor: Monitor) -> Outcome:
         problem, n_rows = task.problem, task.problem.dataset.n_rows
-        run, length = tuned_run(task) if self.alpha is None else plain_run(task), segment_length(task, n_rows)
+        half_life, longest = self.half_life or np.inf, np.inf
+        if self.alpha is not None:
+            run = plain_run(task)
+        elif problem.dataset.sparse:
+            run = sparse_run(task, half_life)
+        else:
+            run, longest = tuned_run(task, half_life), half_life / _SEGMENTS_A_HALF_LIFE
+        length = segment_length(task, n_rows, longest)
         runs: Iterator[Run] = problem.dataset.carry(partial(self._visit, length), run, length)
         judged = not task.continues and n_rows >= _FEW_ROWS and bool(problem.class_totals.all())
         outcome = outcome_of(task, monitor, run, runs, n_rows, self.alpha, judged)
@@ -66,7 +81,10 @@ class SinglePassSGD(Optimizer):
         run, start = copy(run), 0  # Dask may retry a partition
         while start < len(rows.y):
             stop = min(start + length - run.in_segment, len(rows.y))
-            single_pass(run, rows.slice(start, stop), self.alpha)
+            if isinstance(run, SparseRun):
+                run.learn(rows.slice(start, stop))
+            else:
+                single_pass(run, rows.slice(start, stop), self.alpha)
             if run.in_segment == length:
                 run.close_segment()
             start = stop

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cache
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from .._data.choice import block_of
 from .._data.rows import Rows
 from .._driver import Iterate, drive
 from .._history import Monitor
-from .._objective import null_loss, raw_objective
+from .._objective import Objective, null_loss, raw_objective
 from .._status import Status
-from .._task import OnlineState, Outcome, Task
+from .._task import OnlineState, Outcome, SparseState, Task
 from .._types import Floats, Indices
 
 # Segments are short enough for Ctrl-C, and give the history its points and the average its terms.
@@ -45,7 +45,8 @@ class Run:
         """`textbook.descend` along the gradient of each of these rows in turn. `rows` must be `ready`."""
         from .._data.compiled import stochastic_updates
 
-        self.iterate = stochastic_updates(rows, order, steps, self.iterate, self.shrink, self.intercept, self.tuning())
+        settings = self.shrink, self.intercept, self.tuning(), self.calibrating()
+        self.iterate = stochastic_updates(rows, order, steps, self.iterate, *settings)
         self.done += len(order)
         self.in_segment += len(order)
 
@@ -69,7 +70,10 @@ class Run:
     def tuning(self) -> tuple[Floats, Floats, Floats] | None:
         return None
 
-    def online_state(self) -> OnlineState | None:
+    def calibrating(self) -> tuple[Floats, Floats, float] | None:
+        return None
+
+    def online_state(self) -> OnlineState | SparseState | None:
         return None
 
 
@@ -78,13 +82,13 @@ def plain_run(task: Task) -> Run:
     return Run(theta, task.penalty.l2 / (task.weight_seen + task.problem.weight), task.intercept)
 
 
-def segment_length(task: Task, n_visits: int) -> int:
+def segment_length(task: Task, n_visits: int, most: float = np.inf) -> int:
     data, (k, width) = task.problem.dataset, task.problem.shape
     per_row = (data.entries / data.n_rows + 1) * k
     even = max(-(-n_visits // _SEGMENTS), _LEAST_ONLINE_SEGMENT if task.continues else 1)
-    return int(
-        max(min(even, _SEGMENT_ENTRIES / per_row), k * width / per_row * (_SWEEPS_OF_THETA if data.sparse else 1), 1)
-    )
+    worthwhile = k * width / per_row * (_SWEEPS_OF_THETA if data.sparse else 1)
+    longest = max(most, _LEAST_ONLINE_SEGMENT)
+    return int(max(min(even, longest, _SEGMENT_ENTRIES / per_row), min(worthwhile, longest), 1))
 
 
 def outcome_of(
@@ -92,30 +96,39 @@ def outcome_of(
 ) -> Outcome:
     """Drive a run to its end. An online batch is not `judged` by its cost: it may be too small or one-sided."""
     problem, objective, before = task.problem, raw_objective(task.problem), first.done
-    watched = problem.dataset.subset(
-        problem.dataset.n_rows if problem.dataset.n_rows < 2 * _WATCHED_ROWS else _WATCHED_ROWS
-    )
-    sample, scale = replace(objective, dataset=watched), problem.weight / (watched.rows.total_weight() or 1.0)
-    share = problem.weight / (task.weight_seen + problem.weight)
-    penalty, run = task.penalty.in_coordinates(objective.scaling.inverse, None), first
+    ridge = task.penalty.l2 / 2 * problem.weight / (task.weight_seen + problem.weight)  # these rows' share
+    run = first
+
+    @cache
+    def watched() -> tuple[Objective, float]:
+        n_rows = problem.dataset.n_rows
+        sample = problem.dataset.subset(n_rows if n_rows < 2 * _WATCHED_ROWS else _WATCHED_ROWS)
+        return replace(objective, dataset=sample), problem.weight / (sample.rows.total_weight() or 1.0)
+
+    def point(on: Objective, scale: float) -> Iterate:
+        theta = run.theta
+        loss, squares = scale * on.loss_at(theta), sum(float(row[1:] @ row[1:]) for row in theta)
+        return Iterate(run.done - before, theta, loss, loss + ridge * squares)
 
     def iterates() -> Iterator[Iterate]:
         nonlocal run
-        due, spacing = before, segment_length(task, n_visits) // _POINTS_A_SEGMENT
-        for run in chain([first], runs):
-            if run.done >= due or run.done == before + n_visits:
-                due, theta = run.done + spacing, run.theta
-                loss = scale * sample.loss_at(theta)
-                yield Iterate(run.done - before, theta, loss, loss + share * penalty.value(theta))
+        yield point(*watched()) if monitor.keeps_points else Iterate(0, first.iterate, 0.0, 0.0)
+        spacing = segment_length(task, n_visits) // _POINTS_A_SEGMENT
+        due = before + spacing
+        for run in runs:
+            if due <= run.done < before + n_visits:
+                due = run.done + spacing
+                yield point(*watched())
+        run.close_segment()
+        yield point(objective, 1.0)
 
     monitor.expected, monitor.steps_per_pass = n_visits, problem.dataset.n_rows
-    finished = drive(iterates(), monitor).status is Status.COMPLETED
-    run.close_segment()
-    theta, online, status = run.theta, run.online_state(), Status.COMPLETED
-    loss = objective.loss_at(theta)
-    if not (finished and loss < np.inf and np.isfinite(theta).all()):
+    _, theta, loss, cost, status, _ = drive(iterates(), monitor)
+    online = run.online_state()
+    if status is not Status.COMPLETED:
         theta, online, status = np.zeros(problem.shape) if task.start is None else task.start, None, Status.DIVERGED
         loss = objective.evaluate_first(theta).loss
+        cost = loss + ridge * float(np.square(theta[:, 1:]).sum())
     elif judged and loss > _DIVERGED * null_loss(problem.class_totals) + _DIVERGED_MARGIN * problem.weight:
         out_of_reach = problem.has_offset or not task.intercept  # the null model may be
         if not out_of_reach or loss > _DIVERGED * objective.loss_at(0 * theta):
@@ -123,4 +136,4 @@ def outcome_of(
     advice = "Use the default optimizer."
     if alpha is not None:
         advice = f"The step alpha={alpha} is too large for these columns: lower it, or use alpha=None."
-    return Outcome(theta, loss, share * penalty.value(theta), status, advice, online=online)
+    return Outcome(theta, loss, cost - loss, status or Status.COMPLETED, advice, online=online)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs.labels import positions_in, read_labels
 from .._inputs.table import Data, read_table
+from .._metrics import METRICS
 from .._model import Model, family_of, record_of, schema_of
 from .._types import Floats
 from ._style import BESIDE, axes, entry_names, legend, plain, plain_log_ticks, reference_rows
@@ -199,13 +200,13 @@ def path(path: "Path", *, scale: Any = None, ax: "Axes | None" = None) -> "Axes"
 
 
 def cv(result: "CrossValidation", *, ax: "Axes | None" = None) -> "Axes":
-    """The held-out log-loss, with one standard error, as the penalty falls."""
+    """The held-out score, with one standard error, as the penalty falls."""
     ax, mean, error = axes(ax), result.mean_scores, result.score_errors
     ax.plot(result.strengths, mean, marker=".")
     ax.fill_between(result.strengths, mean - error, mean + error, alpha=0.2)
     best = ax.axvline(result.best_strength, color="black", linestyle="--", label="best")
     simplest = ax.axvline(result.one_se_strength, color="black", linestyle=":", label="one standard error")
-    ax.set_ylabel("held-out log-loss")
+    ax.set_ylabel(f"held-out {METRICS[result.scoring].title}")
     _strength_axis(ax)
     legend(ax, [best, simplest], **BESIDE)
     return ax

@@ -37,7 +37,8 @@ class Piecewise(NamedTuple):
     def __call__(self, x: Any, derivative: int = 0) -> Floats:
         from scipy.interpolate import PPoly
 
-        return PPoly(self.coefficients, self.breaks)(x, derivative)
+        coefficients, breaks = np.ascontiguousarray(self.coefficients), np.ascontiguousarray(self.breaks)
+        return PPoly.construct_fast(coefficients, breaks)(x, derivative)  # its checks cost more than one row
 
 
 class Values(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._data.rows import Place
 from ..._types import Floats, Mask
-from ..columns import Coded, Column, as_floats, coded, gaps_in, read_column
+from ..columns import Coded, Column, as_floats, coded, coded_as_typed, gaps_in, read_column
 from .bases import Piecewise
 from .syntax import run
 from .tree import (
@@ -192,10 +192,8 @@ def _series(value: Any) -> Any:
 
 def _as_levels(column: Column, listed: list[Any]) -> Coded:
     """Numbers are spelled as they were typed: whole ones as such, even if a gap once made them floats."""
-    levels = coded(column)
-    single = not isinstance(column, Coded) and column.dtype == np.float32
-    values = [float(str(np.float32(v))) for v in levels.values] if single else levels.values
-    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    levels = coded_as_typed(column)
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in levels.values]
     values = list(dict.fromkeys([*values, *listed]))  # a later online batch may bring the others
     if levels.declared:
         return Coded(values, levels.codes, True)

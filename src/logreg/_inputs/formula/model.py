@@ -1,6 +1,6 @@
 """What a model keeps of its formula."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -31,18 +31,23 @@ class Factor(NamedTuple):
         """Whether it is a polynomial or a spline."""
         return isinstance(self.node, Basis) and self.node.name in BASES.keys() - RESCALINGS.keys()
 
-    def arranged(self, levels: tuple[Any, ...]) -> tuple[Any, ...]:
-        """The levels that the rows hold, in the order that `C` asks for."""
+    def arranged(self, levels: tuple[Any, ...], made_up: Collection[Any]) -> tuple[Any, ...]:
+        """The levels that the rows hold, in the order that `C` asks for. Those `made_up` for gaps and pools go last."""
         if not isinstance(self.node, Levels):
             return levels
         order, reference, _ = self.node
         if order is not None:
-            position = {level: at for at, level in enumerate(order)}
+            position = {
+                level: at for at, level in enumerate([*order, *(each for each in made_up if each not in order)])
+            }
             if strangers := [level for level in levels if level not in position]:
                 raise ValueError(f"{self.source} leaves out levels that the rows hold: {choices(strangers)}")
             levels = tuple(sorted(levels, key=position.__getitem__))
         if reference is not None and reference not in levels:
-            raise ValueError(f"{self.source} has no rows of the level {reference!r}. Its levels are {choices(levels)}.")
+            raise ValueError(
+                f"{self.source} has no rows of the level {reference!r}, or too few for a min_count. "
+                f"Its levels are {choices(levels)}."
+            )
         return tuple(sorted(levels, key=lambda level: level != reference))
 
 

@@ -1,0 +1,1 @@
+"""A model for other systems: as SQL, or as scikit-learn's own classes."""
