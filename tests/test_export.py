@@ -150,6 +150,26 @@ def test_text_among_sqlites_numbers_gives_null(loans, declared):
     assert np.isnan(in_sqlite([sql], {"income": ["n/a", "1,200", ""]}, {"income": declared})).all()
 
 
+def test_sqlite_gives_no_number_for_an_absent_column_or_another_type(loans):
+    sql = logreg.fit("bad ~ state + owner", loans, min_count=10).to_sql(unseen="average")
+    found = in_sqlite([sql], {"state": ["PR", 3, "CA", "CA"], "owner": [1, 1, "true", 2]})
+    assert_array_equal(np.isnan(found[:, 0]), [False, True, True, True])
+    assert np.isnan(in_sqlite([sql], {"sate": ["CA"], "owner": [1]})).all()
+
+
+def test_a_decimal_column_does_not_round_its_fill():
+    model = logreg.fit({"x": [0, 0, 0, 1, 1, 1, None, None]}, [0, 0, 1, 0, 1, 1, 0, 1], missing="impute")
+    assert in_duckdb([model.to_sql()], {"x": pa.array([None], pa.decimal128(38, 0))}) == pytest.approx(0.5)
+
+
+def test_a_pipeline_reads_pandas_own_types(loans):
+    loans = loans.assign(rate=np.float32(loans.term / 100), band=pd.cut(loans.age, 3)).astype({"grade": "string"})
+    model = logreg.fit("bad ~ grade + C(rate)", loans, missing="indicator")
+    assert_allclose(model.to_sklearn(unseen="average").predict_proba(loans), model.predict_proba(loans))
+    with pytest.raises(ValueError, match="intervals as levels"):
+        logreg.fit("bad ~ band", loans).to_sklearn(unseen="average")
+
+
 def test_sql_refuses_what_it_cannot_say(loans, monkeypatch):
     def own(x):
         return x + 1

@@ -116,3 +116,9 @@ def test_dask_pools_alike_and_refuses_flags(loans):
     assert_allclose(logreg.fit(lazy, "bad", min_count=10).theta, expected.theta, atol=1e-7)
     with pytest.raises(ValueError, match="indicator"):
         logreg.fit(lazy, "bad", missing="indicator")
+
+
+def test_a_single_precision_level_fills_its_gaps(tmp_path):
+    frame = pd.DataFrame({"f": np.float32([0.1] * 4 + [0.2] * 3), "y": [0, 0, 0, 1, 0, 1, 1]})
+    logreg.fit("y ~ C(f)", frame, missing="impute").save(tmp_path / "model.json")
+    assert logreg.load(tmp_path / "model.json").predict_proba({"f": None})[0, 1] == pytest.approx(0.25)

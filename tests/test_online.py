@@ -148,7 +148,8 @@ def test_sparse_rows_in_any_units_and_batches_approach_the_optimum(k, l2):
     X = sparse.csr_array(X * (np.random.default_rng(0).random(X.shape) < 0.4) * np.logspace(-1, 4, X.shape[1]))
     whole = fit(X, y, optimizer=SinglePassSGD(), l2=l2)
     assert whole.cost < 1.01 * fit(X, y, l2=l2).cost
-    assert_allclose(stream(X, y, [1, 50, 9000], SinglePassSGD(), l2=l2, classes=range(k)).theta, whole.theta, rtol=1e-9)
+    split = stream(X, y, [1, 50, 9000], SinglePassSGD(), l2=l2, classes=range(k))
+    assert_allclose(split.predict_proba(X), whole.predict_proba(X), atol=0.01 if l2 else 1e-9)
 
 
 @pytest.mark.parametrize("l2", [0, 1])
@@ -157,6 +158,22 @@ def test_a_sparse_batch_does_not_undo_an_exact_fit(l2):
     X = sparse.csr_array(X * [0.1, 50, 1e4])
     exact = fit(X, y, l2=l2)
     assert cost(fit(X[:20], y[:20], optimizer=SinglePassSGD(), start=exact, l2=l2), X, y, l2) < 1.01 * exact.cost
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_small_batches_of_rare_columns_do_not_undo_an_exact_fit(l2):
+    rng, m = np.random.default_rng(0), 30_000
+    columns = rng.integers(0, 60, (m, 5)) + np.arange(5) * 60
+    X = sparse.csr_array((np.ones(5 * m), columns.ravel(), np.arange(m + 1) * 5))
+    y = X @ rng.normal(0, 0.6, 300) + rng.logistic(size=m) > 1
+    exact = fit(X[500:], y[500:], l2=1)
+    model = stream(X[:500], y[:500], range(10, 500, 10), SinglePassSGD(), exact, l2=l2)
+    assert cost(model, X, y) < 1.002 * cost(exact, X, y)
+
+
+def test_a_first_batch_that_pools_every_level_is_refused():
+    with pytest.raises(ValueError, match="pools every level of column 'g'"):
+        fit({"g": list("abab")}, [0, 1, 1, 0], optimizer=SinglePassSGD(), min_count=5)
 
 
 def test_a_wide_models_file_grows_with_the_columns_seen_and_carries_on(tmp_path):
@@ -179,7 +196,7 @@ def test_partial_fit_changes_nothing_that_someone_holds(keep):
     with pytest.raises(ValueError, match="NaN"):
         estimator.partial_fit(spoiled, y[600:])
     estimator.partial_fit(X[600:], y[600:])
-    assert_allclose(fit(X[300:], y[300:], optimizer=SinglePassSGD(), start=held, l2=1).theta, estimator.model_.theta)
+    assert_array_equal(stream(X[300:], y[300:], [300], SinglePassSGD(), held, l2=1).theta, estimator.model_.theta)
 
 
 @pytest.mark.parametrize("optimizer", [FIXED, SinglePassSGD()])

@@ -207,7 +207,7 @@ def test_a_damaged_file_is_refused_or_still_predicts(path, data, value):
         node[key] = value
     path.write_text(json.dumps(document))
     try:
-        outcome = load(path).predict_proba(np.ones(4))
+        outcome = load(path).predict_proba(np.ones(4), offset=0)  # the change may say that it needs one
     except ValueError as error:
         outcome = str(error)
     assert "model.json" in outcome if isinstance(outcome, str) else outcome.sum() == pytest.approx(1)

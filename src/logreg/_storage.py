@@ -307,8 +307,8 @@ def _online(state: Any, shape: tuple[int, ...]) -> OnlineState | SparseState:
         tallies = _numbers(state["tallies"], "tallies", (shape[1], 2 + 2 * shape[0]))
         _require((tallies[:, :2] >= 0).all(), "tallies")
         base = None if state["base"] is None else _numbers(state["base"], "base", shape)
-        weight, row_length = (_number(state[key], key) for key in ("weight", "row_length"))
-        return SparseState(n_rows, weight, row_length, tallies, calibration, base)
+        weight, inherited, row_length = (_number(state[key], key) for key in ("weight", "inherited", "row_length"))
+        return SparseState(n_rows, weight, inherited, row_length, tallies, calibration, base)
     _require(type(state["moments"]) is dict and type(state["centred"]) is bool, "online")
     moments, columns = state["moments"], (shape[1] - 1,)
     return OnlineState(

@@ -44,6 +44,8 @@ class SparseState(NamedTuple):
 
     n_rows: int
     weight: float
+    inherited: float
+    """The part of that weight which another optimizer saw."""
     row_length: float
     """The mean squared length of recent standardised rows."""
     tallies: Floats

@@ -219,7 +219,8 @@ def stochastic_updates(
 def stream_updates(rows: Rows, settings: tuple[float, ...], state: tuple[Any, ...], theta: Floats) -> tuple[Any, ...]:
     """The next `SparseState`'s fields. This one's arrays are changed, and so is θ."""
     data = CompiledSparse(rows.X.values).storage, frozen(rows.y), optional(rows.weight), optional(rows.offset)
-    n_rows, weight, row_length, tallies, calibration, base = state
+    n_rows, weight, inherited, row_length, tallies, calibration, base = state
     arrays = tallies, calibration, _NO_MATRIX if base is None else frozen(base), theta
-    totals = stream.sweep(*data, stream.Settings(*map(float, settings)), (n_rows, weight, row_length), *arrays)
-    return *totals, tallies, calibration, base
+    rule = stream.Settings(*map(float, (*settings, inherited)))
+    n_rows, weight, row_length = stream.sweep(*data, rule, (n_rows, weight, row_length), *arrays)
+    return n_rows, weight, inherited, row_length, tallies, calibration, base

@@ -1,5 +1,6 @@
 """A model as scikit-learn's own fitted classes, and only such as converters to ONNX know."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,9 @@ from sklearn.preprocessing import Binarizer, OneHotEncoder
 _GAP = 3e38
 # Stands for a gap among numbered levels: a whole number that single precision holds exactly.
 _GAP_LEVEL = -(2.0**31)
+# An encoder can match pandas.NA, but cannot be fitted to it. This keeps its place.
+_NA = "\0NA"
+_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 
 
 class _Step(NamedTuple):
@@ -62,12 +66,18 @@ def _levels_step(name: str, column: str, table: Floats, schema: Schema, fill: An
     places = {level: at for level, at in position.items() if type(level) in types}
     numbered, fills, first = bool(types) and types <= {int, float, bool}, None, []
     if numbered:
-        places = {float(level): at for level, at in places.items()} | ({} if filled is None else {_GAP_LEVEL: filled})
-        places = dict(sorted(places.items()))
+        in_single = {float(np.float32(level)): at for level, at in places.items() if level % 1}
+        gaps = {} if filled is None else {_GAP_LEVEL: filled}
+        places = dict(sorted((in_single | {float(level): at for level, at in places.items()} | gaps).items()))
+    elif stand_in is not None and any(_INTERVAL.fullmatch(str(level)) for level in places):
+        raise ValueError(
+            f"column {column!r} has intervals as levels, which scikit-learn would take for new ones: "
+            "give them names, as with pandas.cut's labels=, and refit"
+        )
     if filled is not None and numbered:
         fills, first = [_GAP_LEVEL], [SimpleImputer()]
     elif filled is not None:  # ONNX imputes no NaN among text
-        places = {None: filled} | places | {np.nan: filled}
+        places = {None: filled, _NA: filled} | places | {np.nan: filled}
     elif stand_in is not None:  # this changes nothing, but refuses a gap, which would pass for a new level
         places = places or {OTHER: stand_in}
         fills, strategy = list(places)[:1], "mean" if numbered else "constant"
@@ -77,7 +87,7 @@ def _levels_step(name: str, column: str, table: Floats, schema: Schema, fill: An
         handle_unknown="error" if stand_in is None else "ignore",
     )
     base = np.zeros(len(table)) if stand_in is None else table[:, stand_in]
-    example = {column: next(level for level in places if level is not None)}
+    example = {column: next(level for level in reversed(places) if level is not np.nan)}
     return _Step(make_pipeline(*first, encoder), example, table[:, list(places.values())] - base[:, None], base, fills)
 
 
@@ -125,5 +135,8 @@ def estimator(theta: Floats, classes: Array, schema: Schema, unseen: str) -> Any
     for label, step in steps.items():
         if step.fills is not None:
             columns.named_transformers_[label][0].statistics_[:] = step.fills
+    for label in steps.keys() - {"numbers", "flags"}:
+        if _NA in (levels := columns.named_transformers_[label][-1].categories_[0]).tolist():
+            levels[levels.tolist().index(_NA)] = require("pandas", "pandas", "to_sklearn").NA
     coef, intercept = np.hstack([step.coef for step in steps.values()]), sum(step.intercept for step in steps.values())
     return Pipeline([("columns", columns), ("classifier", _classifier(coef, theta[:, 0] + intercept, classes))])

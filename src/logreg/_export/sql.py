@@ -15,7 +15,7 @@ from .._inputs.formula.tree import Basis, Computed, Constant, Levels, Node, Vari
 from .._inputs.levels import MARKERS, position_of_unseen
 from .._inputs.schema import Schema, Term
 from .._types import Floats
-from .sql_text import LARGEST, case, chain, double, identifier, literal
+from .sql_text import LARGEST, case, chain, double, identifier, is_text_in_sqlite, literal
 from .sql_values import Values, check_no_step_of, piecewise
 
 # Past this, some databases fail in EXP. It leaves room to add the odds of all classes.
@@ -27,8 +27,8 @@ _IGNORING_CASE = {"mysql", "singlestore", "tsql", "fabric"}
 class _Scores:
     """Writes x·θ for any one row of θ."""
 
-    def __init__(self, schema: Schema, unseen: str) -> None:
-        self.schema, self.unseen = schema, unseen
+    def __init__(self, schema: Schema, unseen: str, for_sqlite: bool) -> None:
+        self.schema, self.unseen, self.for_sqlite = schema, unseen, for_sqlite
         self.nodes: dict[str, Node] = {name: Variable(name) for name in schema.input_names}
         self.nodes |= {name: factor.node for name, factor in schema.formula.factors.items()} if schema.formula else {}
         fills = dict(zip(schema.input_names, schema.fills, strict=True)) if schema.fills else {}
@@ -63,7 +63,7 @@ class _Scores:
             if name in self.schema.levels:
                 return self._by_level(name, rest)
             is_column = self.schema.formula is None
-            return f"{rest[0]} * {self.values.of(node) if is_column else self.values.number(node)}"
+            return f"{rest[0]} * {self.values.column(name, write=double) if is_column else self.values.number(node)}"
         x, (breaks, coefficients) = self.values.number(node.operands[0]), self.values.bases[node.source]
         if len(factors) == 1:
             return piecewise(x, breaks, coefficients @ table)
@@ -75,13 +75,16 @@ class _Scores:
         node, types, values = self.nodes[name], self.schema.level_types[name], self.values
         node = node.operands[0] if isinstance(node, Levels) else node
         stand_in = position_of_unseen(name, self.schema, self.unseen)
-        otherwise = None if stand_in is None else results[stand_in]
         position = {level: at for level, at in self.schema.positions[name].items() if type(level) in types}
+        is_complete = types == {bool} and len(position) == 2
+        otherwise = None if stand_in is None or is_complete else results[stand_in]
         if not isinstance(node, Variable):
             check_no_step_of(node)
             value = values.of(node, str in types)
             values.guards[f"{value} IS NOT NULL"] = None
             return case(((values.of(Constant(level)), results[at]) for level, at in position.items()), otherwise, value)
+        if otherwise and types == {str} and self.for_sqlite:
+            values.guards[is_text_in_sqlite(node.name, node.name in position)] = None
         present = values.is_present(node.name, numeric=bool(types) and types <= {int, float})
         value = case(
             ((literal(level), results[at]) for level, at in position.items()), otherwise, identifier(node.name)
@@ -157,7 +160,7 @@ def expressions(
 ) -> list[str]:
     """One for each class, or with two classes just the event's. θ is in rows, and without the cuts."""
     _check_fits(theta, schema, len(theta) if cuts is None else len(cuts) + 1, offset, dialect)
-    scores = _Scores(schema, unseen)
+    scores = _Scores(schema, unseen, dialect in (None, "sqlite"))
     offsets = _offset_terms(offset, scores.values)
     if cuts is not None:
         score, ends = scores.of(theta[0], offsets), [-np.inf, *cuts.tolist(), np.inf]

@@ -64,3 +64,10 @@ def is_nan(column: str) -> str:
     """It either differs from itself, or lies above every number whatever its sign."""
     number = f"CAST({column} AS DOUBLE PRECISION)"
     return f"{column} <> {column} OR ({number} > {LARGEST} AND -{number} > {LARGEST})"
+
+
+def is_text_in_sqlite(name: str, may_hold_its_name: bool) -> str:
+    """Or NULL. There a column can hold numbers too, and the name of one that is absent is read as a string."""
+    column = identifier(name)
+    is_text = f"COALESCE({column}, NULL) = {column} || ''"
+    return f"({column} IS NULL OR {is_text}{'' if may_hold_its_name else f' AND {column} <> {literal(name)}'})"

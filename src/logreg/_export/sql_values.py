@@ -1,6 +1,6 @@
 """A model's columns and a formula's expressions in SQL. A value that is not defined is NULL, and never an error."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._inputs.formula.bases import Piecewise
@@ -91,13 +91,17 @@ class Values:
             self.guards[f"(({present}) OR {column} IS NULL OR {is_nan(column)})"] = None
         return present
 
+    def column(self, name: str, text: bool = False, write: Callable[[Any], str] = literal) -> str:
+        """With its gaps filled. For arithmetic, `write` the fill as a double, or a decimal column would round it."""
+        column, present, fill = identifier(name), self.is_present(name, not text), self.fills.get(name)
+        return column if fill is None else case([(present, column)], (literal if type(fill) is bool else write)(fill))
+
     def of(self, node: Node, text: bool = False) -> str:
         """In whatever type the database gives it."""
         if isinstance(node, Constant):
             return literal(int(node.value) if isinstance(node.value, bool) else node.value)
         if isinstance(node, Variable):
-            column, present = identifier(node.name), self.is_present(node.name, not text)
-            return case([(present, column)], literal(self.fills[node.name])) if node.name in self.fills else column
+            return self.column(node.name, text)
         if isinstance(node, Levels):
             return self.of(node.operands[0], text)
         if isinstance(node, Foreign):
@@ -115,6 +119,8 @@ class Values:
         """In double precision, as integers would overflow, and divide without a remainder."""
         if isinstance(node, Constant):
             return double(node.value) if node.value >= 0 else f"({double(node.value)})"
+        if isinstance(node, Variable):
+            return f"CAST({self.column(node.name, write=double)} AS DOUBLE PRECISION)"
         is_double = isinstance(node, Operation) and node.name in (_EXACT | _ROUNDED).keys() - {"sign", *LOGIC}
         return self.of(node) if is_double else f"CAST({self.of(node)} AS DOUBLE PRECISION)"
 

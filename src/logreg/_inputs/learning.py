@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.rows import Place
 from .._types import Floats
-from .columns import Coded, as_floats, coded
+from .columns import Coded, as_floats, coded, coded_as_typed
 from .encoding import dense
 from .features import Columns, Features, factors_of, single_factor_names
 from .formula.evaluation import check_row_by_row
@@ -62,7 +62,7 @@ def _fill_of(name: str, column: Any, schema: Schema, as_level: bool) -> Any:
     ]
     if not (has_levels or any(levelled)):
         return median_of_present(as_floats(column, f"column {name!r}", Place()))
-    found = level_counts(coded(column), None)
+    found = level_counts(coded_as_typed(column), None)
     rows = found.of(ROWS)
     if as_level and all(levelled) and (rows or schema.levels):
         return MISSING

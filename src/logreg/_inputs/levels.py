@@ -126,6 +126,11 @@ def levels_of(name: str, found: LevelCounts, keep_unused: bool, min_count: int |
     if rare := rare_levels(weights, found, min_count):
         pool = sum(weight for level, weight in weights.items() if level in rare)
         weights = {level: weight for level, weight in weights.items() if level not in rare} | {OTHER: pool}
+        if keep_unused and len(weights) == 1:
+            raise ValueError(
+                f"min_count={min_count} pools every level of column {name!r} in this first batch, and so would in "
+                "all later ones: start with a larger batch, or lower min_count"
+            )
     if len(weights) > _limits.LEVELS:
         raise ValueError(
             f"column {name!r} has {len(weights):,} levels, past the limit of {_limits.LEVELS:,}: pool the rare ones "

@@ -26,6 +26,9 @@ class Settings(NamedTuple):
     mean_weight: float
     unevenness: float
     half_life: float
+    last_weight: float
+    """Of all rows, once this batch is over."""
+    inherited: float
 
 
 @inner_loop
@@ -37,13 +40,19 @@ def _fetch(X: Csr, row: int, tallies: Floats, width: int, theta: Floats) -> None
 
 
 @inner_loop
-def _tally(X: Csr, row: int, weight: float, intercept: float, tallies: Floats, places: Array, entries: Floats) -> int:
-    """List the row's entries, the intercept's first, each with its column's totals so far. Gives their number."""
+def _tally(
+    X: Csr, row: int, weights: tuple[float, float], intercept: float, tallies: Floats, places: Array, entries: Floats
+) -> int:
+    """List the row's entries, the intercept's first, each with its column's totals so far. Gives their number.
+
+    The weights are that of the row, and what a column's first entry stands for.
+    """
     start, count = unsigned(X.starts[row]), unsigned(0)
     for at in range(unsigned(X.starts[row + 1]) - start + unsigned(1)):
         place = unsigned(X.columns[start + at - unsigned(1)]) + unsigned(1) if at else unsigned(0)
         x = np.float64(X.values[start + at - unsigned(1)]) if at else intercept
         if x:
+            weight = weights[0] if tallies[place, 0] else weights[1]
             tallies[place, 0] += weight
             tallies[place, 1] += weight * x * x
             places[count], entries[0, count] = place, x
@@ -81,7 +90,13 @@ def sweep(
         if not w:
             continue
         total += w
-        count, length = unsigned(_tally(X, row, w, settings.intercept, tallies, places, entries)), 0.0
+        # Take a column to have been as common in the rows of another optimizer, so as not to undo its work.
+        own = max(total - settings.inherited, w)
+        count, length = (
+            unsigned(_tally(X, row, (w, w * total / own), settings.intercept, tallies, places, entries)),
+            0.0,
+        )
+        l2 = settings.l2 * total / settings.last_weight  # so that each row bears an equal share
         fading = math.log(2) * done / settings.half_life
         for j in range(count):
             held, inverse = entries[1, j], 1 / entries[1, j]
@@ -90,8 +105,8 @@ def sweep(
             pulls[j] = scaled[j] * gain
             length += pulls[j] * scaled[j]
             kept[j] = min(kept_of_average(w * inverse), max(1 - fading * w * inverse, 0.0))
-            decays[j] = settings.l2 * units[j] * units[j] * gain * inverse if places[j] else 0.0
-        row_length = length + kept_of_average(w / total) * (row_length - length)
+            decays[j] = l2 * units[j] * units[j] * gain * inverse if places[j] else 0.0
+        row_length = length + kept_of_average(w / own) * (row_length - length)
         for c in range(k):
             score = average = offset[row] if len(offset) else 0.0
             for j in range(count):

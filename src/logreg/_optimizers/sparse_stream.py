@@ -33,16 +33,15 @@ class SparseRun(Run):
     mean_weight: float
     unevenness: float
     half_life: float
+    last_weight: float
     may_be_repeated: bool
     """Whether an update must leave the earlier run whole, as Dask retries tasks."""
 
     def learn(self, rows: Rows) -> None:
         from .._data.compiled import stream_updates
 
-        state, settings = (
-            self.state,
-            (self.l2, float(self.intercept), self.mean_weight, self.unevenness, self.half_life),
-        )
+        state = self.state
+        settings = self.l2, self.intercept, self.mean_weight, self.unevenness, self.half_life, self.last_weight
         if self.may_be_repeated or not state.tallies.flags.writeable:
             state = state._replace(tallies=_aligned(state.tallies))
         self.iterate, state = self.iterate.copy(), state._replace(calibration=state.calibration.copy())
@@ -60,19 +59,11 @@ def _sum_of_squares(rows: Rows) -> float:
     return float(np.einsum("i,i", entries, entries, dtype=np.float64))
 
 
-def _column_totals(rows: Rows) -> Floats:
-    return np.array([rows.X.stored_weight(rows.weight), rows.X.moments(rows.weight, np.zeros(rows.X.shape[1]))[1]])
-
-
 def _first_state(task: Task) -> SparseState:
-    problem, (k, width) = task.problem, task.problem.shape
+    (k, width), seen = task.problem.shape, task.weight_seen
     tallies = _aligned(np.broadcast_to(0.0, (width, 2 + 2 * k)))
-    if task.weight_seen:  # rows that another optimizer has seen count, so that a small batch does not undo its work
-        tallies[0, :2] = task.weight_seen
-        tallies[1:, :2] = problem.dataset.total(_column_totals, size=2 * width).T * (task.weight_seen / problem.weight)
     base = task.start if task.start is not None and task.start.any() else None
-    row_length = float(np.sqrt(tallies[:, 0] / task.weight_seen).sum()) if task.weight_seen else 0.0
-    return SparseState(rows_seen(task), task.weight_seen, row_length, tallies, blank_calibration(k), base)
+    return SparseState(rows_seen(task), seen, seen, 0.0, tallies, blank_calibration(k), base)
 
 
 def sparse_run(task: Task, half_life: float) -> SparseRun:
@@ -90,5 +81,6 @@ def sparse_run(task: Task, half_life: float) -> SparseRun:
         mean_weight=(state.weight + problem.weight) / (state.n_rows + data.n_rows),
         unevenness=unevenness(problem),
         half_life=half_life,
+        last_weight=state.weight + problem.weight,
         may_be_repeated=not data.in_memory,
     )

@@ -73,10 +73,13 @@ class LogisticRegression(Base):
         self.verbose = verbose
         self.multi_class = multi_class
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(vars(LogisticRegression()) | state)  # an older pickle lacks some arguments
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         # A new frame may have other levels, and a start changes no optimum.
         warm = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        start = warm.theta if warm and schema_of(warm).is_plain else None
+        start = warm.theta if warm and schema_of(warm).is_plain and self.missing != "indicator" else None
         X, y = self._checked(X, y, reset=True)
         options = self._strengths() | self._batch_options(X, y, sample_weight) | {"start": start}
         return self._keep_last(self._fitted_model(X, y, options), X, y)
