@@ -11,7 +11,6 @@ import pyarrow as pa
 import pytest
 import sqlglot
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
 import logreg
@@ -231,6 +230,7 @@ def test_a_frames_model_is_a_pipeline_that_refuses_alike(loans, y, options, unse
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("options", [{"missing": "drop", "l2": 1}, TIDY])
 def test_a_pipeline_runs_in_onnx(loans, options):
+    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx  # it can trail scikit-learn's releases
     X = loans[COLUMNS].astype({"owner": float, "age": float, "term": float})
     model = logreg.fit("bad ~ income + age + grade + state + owner + C(term)", X.assign(bad=loans.bad), **options)
     X = (X if options == TIDY else X.dropna()).replace({"TX": "PR"})

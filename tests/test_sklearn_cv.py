@@ -50,10 +50,20 @@ def test_changing_the_import_gives_the_same_search(n_classes, options, legacy):
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-5)
 
 
+def test_alphas_are_the_inverses_of_cs():
+    X, y, _ = make_classification(120, 3)
+    found, expected = (LogisticRegressionCV(**grid).fit(X, y) for grid in ({"alphas": [50, 2]}, {"Cs": [0.02, 0.5]}))
+    assert_array_equal(found.coef_, expected.coef_)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegressionCV(Cs=3, alphas=[1.0]).fit(X, y)
+
+
 def test_groups_reach_the_splitter():
     (X, y, _), groups = make_classification(120, 3), np.arange(120) % 7
-    found = LogisticRegressionCV(Cs=2, cv=GroupKFold(3)).fit(X, y, groups=groups)
-    expected = LogisticRegressionCV(Cs=2, cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y)
+    found = LogisticRegressionCV(Cs=2, use_legacy_attributes=True, cv=GroupKFold(3)).fit(X, y, groups=groups)
+    expected = LogisticRegressionCV(Cs=2, use_legacy_attributes=True, cv=list(GroupKFold(3).split(X, y, groups))).fit(
+        X, y
+    )
     assert_array_equal(found.scores_[1], expected.scores_[1])
 
 
@@ -62,7 +72,7 @@ def test_a_raw_frame_needs_no_encoder(loans, scoring):
     X, y, Cs = loans[COLUMNS], loans.bad, [0.01, 1.0]
     grid = GridSearchCV(LogisticRegression(**TIDY), {"C": Cs}, scoring=scoring, cv=3, error_score="raise")
     X = X.assign(state=X.state.where(X.index % 97 > 0, "S" + X.index.astype(str)))
-    search = LogisticRegressionCV(Cs=Cs, scoring=scoring, cv=3, **TIDY).fit(X, y)
+    search = LogisticRegressionCV(Cs=Cs, scoring=scoring, cv=3, use_legacy_attributes=True, **TIDY).fit(X, y)
     assert_allclose(search.scores_[1].mean(axis=0), grid.fit(X, y).cv_results_["mean_test_score"], rtol=1e-6)
     expected = logreg.fit(X, y, l2=1 / search.C_[0], **TIDY)
     assert search.model_.names == expected.names

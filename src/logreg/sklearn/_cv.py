@@ -2,9 +2,11 @@
 
 import numbers
 from dataclasses import replace
+from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn import linear_model
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
@@ -27,7 +29,9 @@ from ._fitted import Fitted
 # The scorers that logreg has itself, where they mean the same: for two classes, and for more.
 _FOR_MANY = {"accuracy": "accuracy", "neg_log_loss": "log_loss", "neg_brier_score": "brier"}
 _FOR_TWO = _FOR_MANY | {"roc_auc": "auc"}
-_WIDEST_C = 1e4
+_WIDEST_C, _N_CS = 1e4, 10
+# Since then its class weights count in the scores, and its attributes are no longer laid out by class.
+_SINCE_1_10 = "alphas" in signature(linear_model.LogisticRegressionCV).parameters
 # scikit-learn's mark for an argument that was left alone and whose default is about to change.
 _CHANGING = "warn"
 
@@ -62,7 +66,8 @@ class LogisticRegressionCV(Base):
     def __init__(
         self,
         *,
-        Cs: Any = 10,
+        Cs: Any = _N_CS,
+        alphas: Any = _N_CS,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -70,7 +75,7 @@ class LogisticRegressionCV(Base):
         scoring: Any = None,
         class_weight: Any = None,
         refit: bool = True,
-        use_legacy_attributes: bool | str = True,
+        use_legacy_attributes: bool | str = UNSET,
         optimizer: Newton | None = None,
         bounds: Any = None,
         missing: str = "error",
@@ -87,6 +92,7 @@ class LogisticRegressionCV(Base):
         multi_class: str = UNSET,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -142,12 +148,17 @@ class LogisticRegressionCV(Base):
         return "accuracy" if self.scoring in (None, _CHANGING) else self.scoring
 
     def _read_Cs(self) -> Floats:
-        if isinstance(self.Cs, numbers.Integral):
-            return np.logspace(-np.log10(_WIDEST_C), np.log10(_WIDEST_C), check_count(self.Cs, "Cs"))
-        Cs = np.asarray(as_numbers(self.Cs, "Cs"), np.float64)
-        if Cs.ndim != 1 or not len(Cs) or not (np.isfinite(Cs) & (Cs > 0)).all():
-            raise ValueError(f"Cs must be a count, or a list of positive, finite numbers, not {self.Cs!r}")
-        return Cs
+        both = {"Cs": self.Cs, "alphas": self.alphas}
+        given = [name for name, value in both.items() if np.ndim(value) or value not in (_N_CS, UNSET)]
+        if len(given) > 1:
+            raise ValueError("You must set either 'alphas' or 'Cs', but not both: alpha is 1 / C")
+        name, value = (given[0], both[given[0]]) if given else ("Cs", _N_CS)
+        if isinstance(value, numbers.Integral):
+            return np.logspace(-np.log10(_WIDEST_C), np.log10(_WIDEST_C), check_count(value, name))
+        values = np.asarray(as_numbers(value, name), np.float64)
+        if values.ndim != 1 or not len(values) or not (np.isfinite(values) & (values > 0)).all():
+            raise ValueError(f"{name} must be a count, or a list of positive, finite numbers, not {value!r}")
+        return values if name == "Cs" else 1 / values
 
     @property
     def _has_ratios(self) -> bool:
@@ -187,11 +198,12 @@ class LogisticRegressionCV(Base):
         return _Grid(*(part.reshape(-1, len(self.l1_ratios_), *part.shape[1:]) for part in parts))
 
     def _scores(self, fold: Fold, path: Path, X: Any, y: Array, sample_weight: Any) -> list[float]:
-        """Higher is better. Class weights do not count, as in scikit-learn."""
+        """Higher is better."""
         kept = fold.training.table.place.kept if fold.training.table else None
         rows = fold.test if kept is None else kept[fold.test]
         is_even = sample_weight is None or is_single_number(sample_weight)
         weight = None if is_even else np.asarray(sample_weight, np.float64).ravel()[rows]
+        weight = fold.held_out.weight if _SINCE_1_10 else weight
         own = _FOR_TWO if len(fold.training.classes) == 2 else _FOR_MANY
         if isinstance(self._scoring, str) and (name := own.get(self._scoring)):
             scores = held_out_scores(fold._replace(held_out=fold.held_out._replace(weight=weight)), path, name)
@@ -216,7 +228,9 @@ class LogisticRegressionCV(Base):
         self.scores_: Any = grid.scores
         self.coefs_paths_: Any = paths
         self.n_iter_ = grid.n_iter
-        if not self.use_legacy_attributes:
+        self.alphas_, self.alpha_ = 1 / self.Cs_, 1 / C
+        legacy = not _SINCE_1_10 if isinstance(self.use_legacy_attributes, str) else self.use_legacy_attributes
+        if not legacy:
             return
 
         def laid_out(values: Array) -> Array:
