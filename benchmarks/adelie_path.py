@@ -1,4 +1,4 @@
-"""adelie's lasso path, run by paths.py in an environment of its own: adelie needs an older NumPy."""
+"""adelie's lasso path, run by outside.py in an environment of its own: adelie needs an older NumPy."""
 
 import os
 import sys
@@ -9,22 +9,32 @@ import adelie
 import numpy as np
 from scipy import sparse
 
-folder, tolerance = Path(sys.argv[1]), float(sys.argv[2])
-y, strengths = np.load(folder / "y.npy").astype(float), np.load(folder / "strengths.npy")
-is_sparse = (folder / "X.npz").exists()
-X = sparse.csc_matrix(sparse.load_npz(folder / "X.npz")) if is_sparse else np.asfortranarray(np.load(folder / "X.npy"))
-times = []
-for threads in 2 * sorted({1, len(os.sched_getaffinity(0))}):
-    start = time.perf_counter()
-    state = adelie.grpnet(
-        (adelie.matrix.sparse if is_sparse else adelie.matrix.dense)(X, method="naive", n_threads=threads),
-        adelie.glm.binomial(y),
-        lmda_path=strengths / len(y),
-        tol=tolerance,
-        irls_tol=tolerance,
-        early_exit=False,
-        n_threads=threads,
-        progress_bar=False,
-    )
-    times.append(time.perf_counter() - start)
-np.savez(folder / "result.npz", seconds=min(times), theta=np.column_stack([state.intercepts, state.betas.toarray()]))
+folder, m, n = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+y, strengths, folds, X = (np.fromfile(folder / name) for name in ("y", "strengths", "folds", "values"))
+if (folder / "rows").exists():
+    X = sparse.csc_matrix((X, *(np.fromfile(folder / name, np.int32) for name in ("rows", "starts"))), shape=(m, n))
+else:
+    X = X.reshape((m, n), order="F")
+
+
+def path(tolerance, threads, kept):
+    matrix = (adelie.matrix.sparse if sparse.issparse(X) else adelie.matrix.dense)(X, method="naive", n_threads=threads)
+    settings = {
+        "tol": tolerance,
+        "irls_tol": tolerance,
+        "early_exit": False,
+        "n_threads": threads,
+        "progress_bar": False,
+    }
+    return adelie.grpnet(matrix, adelie.glm.binomial(y, weights=kept / kept.sum()), lmda_path=strengths / m, **settings)
+
+
+for line in sys.stdin:
+    tolerance, n_folds, repeats = map(float, line.split())
+    times = []
+    for threads in sorted({1, len(os.sched_getaffinity(0)) if repeats > 1 else 1}) * int(repeats):
+        start = time.perf_counter()
+        state, *_ = [path(tolerance, threads, 1.0 * (folds != fold)) for fold in range(int(n_folds) + 1)]
+        times.append(time.perf_counter() - start)
+    np.column_stack([state.intercepts, state.betas.toarray()]).tofile(folder / "theta")
+    print("seconds", min(times), flush=True)

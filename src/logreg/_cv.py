@@ -1,17 +1,21 @@
 """Choosing the penalty's strength by how well held-out rows are predicted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Unpack, cast
+from typing import Any, TypeVar, Unpack, cast
 
 import numpy as np
 
 from ._data.dataset import InMemory
+from ._data.rows import Rows
+from ._data.threads import Workers
 from ._folds import Fold, fold_of, splits_of
 from ._history import Monitor
 from ._inputs.arrays import check_choice, check_count, is_lazy
+from ._maths.family import Family
 from ._metrics import METRICS, scored_rows
-from ._model import Model, whole_theta
+from ._model import Model, whole_theta, whole_thetas
 from ._objective import raw_objective
 from ._options import (
     DEFAULT_L1_RATIO,
@@ -31,8 +35,15 @@ from ._status import ConvergenceWarning
 from ._types import Floats, Indices
 from ._wording import listed
 
+R = TypeVar("R")
+W = TypeVar("W")
+
+# From this many entries of X for each score, folds take longer than starting a thread.
+_THREADED_ENTRIES = 10_000
 # The paths on all rows and on the folds are about this many default fits' work.
 WORK_IN_FITS = 50
+# With fewer multiplications than this, a row's loss counting as some, scoring models singly is mostly Python.
+_FEW_PRODUCTS, _SCORE = 100_000, 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,13 +142,20 @@ def fit_cv(
     problem = prepare(data, reading_for(options, outline, penalised=True, repeats=WORK_IN_FITS), options["threads"])
     if scoring != "log_loss" and problem.family.couples_rows:
         raise ValueError('a conditional model has no probabilities for single rows: use scoring="log_loss"')
-    splits, scores = splits_of(folds, data, problem, seed), []
+    splits = splits_of(folds, data, problem, seed)
+    concerns: Concerns = {}
     with settings.progress_bar(1 + len(splits)) as bar:
-        whole, concerns = settings.trace(problem, bar)
-        for fold in usable_folds(problem, splits, options, concerns):
+        chosen = settings.strengths_for(problem)
+
+        def scores_of(fold: Fold) -> list[float]:
             # Strengths are beside a summed loss, so a fold's share of the rows gets that share of them.
-            own = replace(settings, strengths=whole.strengths * (fold.training.weight / problem.weight))
-            scores.append(held_out_scores(fold, fold_path(fold, own, bar, concerns), scoring))
+            own = replace(settings, strengths=chosen * (fold.training.weight / problem.weight))
+            return held_out_scores(fold, fold_path(fold, own, bar, concerns), scoring)
+
+        traced, scores = over_folds(
+            problem, splits, options, concerns, scores_of, lambda whole: settings.trace(whole, bar), l1_ratio > 0
+        )
+    whole, concerns = traced[0], concerns | traced[1]
     known = [each for each in scores if not np.isnan(each).any()]
     if not known:
         raise ValueError('no fold holds out rows of two classes, which scoring="auc" needs: use fewer folds')
@@ -154,30 +172,59 @@ def held_out_scores(fold: Fold, path: Path, scoring: str) -> list[float]:
     rows, family = fold.held_out, fold.training.family
     held_out = replace(fold.training, dataset=InMemory(rows, fold.training.dataset.workers))
     with held_out.working():
+        if (
+            scoring == "log_loss"
+            and not rows.grouped
+            and len(rows.y) * (path.models[0].theta.size + _SCORE) < _FEW_PRODUCTS
+        ):
+            return _log_losses_at_once(rows, family, whole_thetas(path.models))
         if scoring == "log_loss":  # the fit's own pass is quicker, and serves conditional models too
             objective, weight = raw_objective(held_out), rows.total_weight()
             return [objective.loss_at(whole_theta(model)) / weight for model in path.models]
         return [METRICS[scoring].of(scored_rows(rows, family, whole_theta(model))) for model in path.models]
 
 
-def usable_folds(
-    problem: Problem, splits: list[tuple[Indices, Indices]], options: PathOptions, concerns: Concerns
-) -> Iterator[Fold]:
-    """Those that can be fitted and scored. What the user should know of the others is added to `concerns`."""
-    lacking, usable = set[Any](), False
-    for train, test in splits:
-        fold, present = fold_of(problem, train, test, tidying_for(options))
+def _log_losses_at_once(rows: Rows, family: Family, thetas: Floats) -> list[float]:
+    count, k, width = thetas.shape
+    scores = rows.X.scores(thetas.swapaxes(0, 1).reshape(-1, width)).reshape(k, count, -1)
+    if rows.offset is not None:
+        scores[-1] += rows.offset
+    losses = family.terms(scores.reshape(k, -1), np.tile(rows.y, count))[0].reshape(count, -1)
+    return cast(list[float], np.average(losses, 1, rows.weight).tolist())
+
+
+def over_folds(
+    problem: Problem,
+    splits: list[tuple[Indices, Indices]],
+    options: PathOptions,
+    concerns: Concerns,
+    on_fold: Callable[[Fold], R],
+    on_whole: Callable[[Problem], W],
+    is_lasso: bool,
+) -> tuple[W, list[R]]:
+    """The results for all rows and for each fold that can be fitted and scored. The others add to `concerns`."""
+    data, lacking = problem.dataset, set[Any]()
+    # The lasso's loops run on one thread each, so there the folds run side by side.
+    apart = is_lasso and data.entries * problem.shape[0] >= _THREADED_ENTRIES
+
+    def run(split: tuple[Indices, Indices] | None) -> Any:
+        own = problem.on(Workers(1, data.workers)) if apart else problem
+        if split is None:
+            return on_whole(own)
+        fold, present = fold_of(own, *split, tidying_for(options))
         lacking.update(problem.classes[~present].tolist())
-        if fold is not None:
-            usable = True
-            yield fold
-    if not usable:
+        return fold and on_fold(fold)
+
+    with data.workers if apart else nullcontext():
+        whole, *results = data.workers.map(run, [None, *splits])
+    if all(result is None for result in results):
         raise ValueError("no fold has two classes to train on and rows to score: use fewer folds, or more rows")
     if lacking:
         concerns[UserWarning] = (
             f"Class {listed(map(repr, sorted(lacking)))} is too rare to be in every training fold. Its rows are left "
             "out of the score of a fold that lacks it, and a fold left with one class is skipped."
         )
+    return whole, [result for result in results if result is not None]
 
 
 def fold_path(fold: Fold, settings: PathSettings, bar: Monitor, concerns: Concerns) -> Path:

@@ -1,6 +1,7 @@
 """The cost and θ along a fit, and the progress bar."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class Monitor:
         self._spacing = 1
         self._bar: Any = None
         self._due = np.inf if progress is False else time.monotonic() + (0.0 if progress else _QUIET_SECONDS)
-        self._forced = bool(progress)
+        self._forced, self._lock = bool(progress), threading.Lock()
 
     def report(self, iteration: int, theta: Floats, cost: float) -> None:
         """`theta` must not change afterwards. `cost` is summed over rows of the monitor's weight."""
@@ -69,6 +70,12 @@ class Monitor:
                 self._spacing *= 2
         self._reports += 1
         self.show(iteration, cost)
+
+    def count(self, n_more: int, cost: float) -> None:
+        """From any thread."""
+        with self._lock:
+            self.iteration += n_more
+            self.show(self.iteration, cost)
 
     def show(self, iteration: int, cost: float) -> None:
         if time.monotonic() < self._due:

@@ -1,6 +1,7 @@
 """Models along falling penalty strengths, each started from the one before."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -11,9 +12,9 @@ from ._history import Monitor
 from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
 from ._inputs.limits import read_bounds
 from ._maths.penalty import PenaltySettings
-from ._model import Model
+from ._maths.subspace import embedded
+from ._model import Model, whole_theta
 from ._newton.solver import Solver
-from ._objective import given_variances, measure_columns
 from ._optimizers.newton import Newton
 from ._options import (
     DEFAULT_L1_RATIO,
@@ -28,9 +29,10 @@ from ._options import (
     with_defaults,
 )
 from ._problem import Problem, prepare
-from ._report import Concerns, build_model, concerns_about, warn
-from ._status import ScaleWarning
-from ._task import Task
+from ._report import Concerns, build_model, build_models, concerns_about, warn
+from ._status import ScaleWarning, Status
+from ._task import Outcome, Task
+from ._ties import choose_least_norm
 from ._types import Floats
 
 # How many times one column's spread may be another's before units decide the order in which columns enter.
@@ -87,32 +89,46 @@ class PathSettings:
         bar.unit = " models"
         return bar
 
-    def trace(self, problem: Problem, bar: Monitor) -> tuple[Path, Concerns]:
-        """`bar` counts the models."""
+    def _task(self, problem: Problem) -> Task:
         problem.check_all_classes_present()
         factors = coding_for(self.options, penalised=True).factors(problem.schema)
         unit = PenaltySettings(1.0 - self.l1_ratio, float(self.l1_ratio), factors, bool(self.options["standardize"]))
         unit = unit._replace(bounds=read_bounds(self.options["bounds"], problem.schema))
         if unit.absent or not problem.dataset.n_columns:
             raise ValueError("no column is penalised, so there is no path: use fit")
-        task = Task(problem, unit, has_intercept(self.options), MAXIMUM_LIKELIHOOD)
+        return Task(problem, unit, has_intercept(self.options), MAXIMUM_LIKELIHOOD)
+
+    def strengths_for(self, problem: Problem) -> Floats:
+        if self.strengths is not None:
+            return self._given_strengths()
+        with problem.working():
+            return self._default_strengths(self.options["optimizer"].solver(self._task(problem)))
+
+    def trace(self, problem: Problem, bar: Monitor) -> tuple[Path, Concerns]:
+        """`bar` counts the models."""
+        task = self._task(problem)
+        unit = task.penalty
         models: list[Model] = []
         concerns: Concerns = {}
         with problem.working():
             solver = self.options["optimizer"].solver(task)
             strengths = self._default_strengths(solver) if self.strengths is None else self._given_strengths()
             if self.strengths is None and self.options["standardize"] is None:
-                concerns = _uneven_spreads(problem, factors)
-            penalties = [unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength) for strength in strengths.tolist()]
-            for penalty in penalties:
+                concerns = _uneven_spreads(problem, solver.variances, unit.factors)
+            for models_so_far in _compiled_models(solver, strengths):
+                models += models_so_far
+                bar.count(len(models_so_far), models[-1].cost)
+            if models and solver.redundant:
+                concerns |= concerns_about(task, _optimum(solver, whole_theta(models[-1])), models[-1], [])
+            for strength in strengths[len(models) :].tolist():
+                penalty = unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength)
                 monitor = Monitor(
                     _HISTORY_THINNING * math.prod(problem.shape), False, problem.weight
                 )  # a short history, as there are many
                 outcome = solver.solve(penalty, monitor)
                 models.append(build_model(replace(task, penalty=penalty), outcome, monitor))
                 concerns = concerns_about(task, outcome, models[-1], []) | concerns
-                bar.iteration += 1
-                bar.show(bar.iteration, models[-1].cost)
+                bar.count(1, models[-1].cost)
         strengths.flags.writeable = False
         return Path(strengths, tuple(models), float(self.l1_ratio)), concerns
 
@@ -133,7 +149,7 @@ class PathSettings:
         # Rare sparse columns are tiny, and should not stretch the range.
         smallest = np.median if problem.dataset.sparse else np.max
         if self.l1_ratio:
-            theta = unit.feasible(solver.spared_fit.theta)
+            theta = unit.feasible(solver.shrunk_theta)
             gradient = solver.objective.evaluate_first(theta).gradient
             largest = float((unit.steepest_falls(gradient)[counted] / unit.l1[counted]).max()) / self.l1_ratio
             largest = max(largest * (1 + 1e-9), 1e-12 * problem.weight / unit.l1[counted].min())
@@ -144,14 +160,34 @@ class PathSettings:
             shares = problem.class_totals / problem.weight
             largest = 100 * problem.weight * float(shares @ (1 - shares)) / len(shares) / unit.l2[counted].min()
             ratio = min(1e-6, 1e-2 / problem.dataset.n_rows) * unit.l2[counted].min() / smallest(unit.l2[counted])
-        return largest * np.geomspace(1.0, self.options["min_ratio"] or ratio, self.n_strengths)
+        return largest * (self.options["min_ratio"] or ratio) ** (
+            np.arange(self.n_strengths) / max(self.n_strengths - 1, 1)
+        )
 
 
-def _uneven_spreads(problem: Problem, factors: Floats | None) -> Concerns:
+def _optimum(solver: Solver, theta: Floats) -> Outcome:
+    return Outcome(theta, 0.0, 0.0, Status.CONVERGED, redundant=solver.redundant)
+
+
+def _compiled_models(solver: Solver, strengths: Floats) -> Iterator[list[Model]]:
+    """For as many of the first strengths as the compiled loops suit."""
+    task, inverse = solver.task, solver.objective.scaling.inverse
+    l2, l1, _ = solver.penalty(task.penalty)
+    for positions, part, losses, steps in solver.along(strengths):
+        assert l1 is not None
+        own, strengths = np.split(strengths, [len(part)])
+        sizes = np.abs(part) / inverse[positions]
+        penalties = own * (sizes * (l1[positions] + l2[positions] / 2 * sizes)).sum(axis=(1, 2))
+        thetas = embedded(part, positions, len(inverse))
+        choose_least_norm(thetas, task, l1 / inverse, solver.objective.free)
+        yield build_models(task, _optimum(solver, thetas[0]), thetas, losses, losses + penalties, steps)
+
+
+def _uneven_spreads(problem: Problem, variances: Floats, factors: Floats | None) -> Concerns:
     schema = problem.schema
     if problem.dataset.sparse and not schema.levels:  # such as word counts, whose units are all the same
         return {}
-    spreads = np.sqrt(given_variances(problem, measure_columns(problem)))
+    spreads = np.sqrt(variances)
     counted = (spreads > 0) if factors is None else (spreads > 0) & (factors > 0)
     for name in schema.terms_of_levels:
         counted[schema.spans[name].start - 1 : schema.spans[name].stop - 1] = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,13 @@ class Problem(CheckedData):
                 f"{len(self.classes):,} classes and {self.shape[1] - 1:,} columns need more coefficients than "
                 f"the limit of {_limits.COEFFICIENTS:,}: use fewer of either"
             )
+
+    def on(self, workers: Workers) -> "Problem":
+        """The same rows, which must be in memory, with other threads."""
+        data, given = self.dataset, self.given
+        assert isinstance(data, InMemory)
+        given = InMemory(given.rows, workers) if isinstance(given, InMemory) else None
+        return replace(self, dataset=InMemory(data.rows, workers, data.precision), given=given)
 
     def check_all_classes_present(self) -> None:
         if np.count_nonzero(self.class_totals) < len(self.classes):

@@ -28,26 +28,36 @@ _MOST_INTERACTING = 1000
 
 def with_least_norm(outcome: Outcome, task: Task, l1: Floats, free: Mask) -> Outcome:
     """`l1` is the strength on each entry of a row of θ, in the user's units. Entries that aren't `free` are 0."""
-    if task.penalty.l2 or not l1.any():  # a ridge leaves no ties
+    if task.penalty.l2 or not l1.any():
         return outcome
-    family, whole = task.problem.family, outcome.theta.copy()
-    theta = whole[-len(family.coefficients(whole)) :]
-    intercept = task.intercept or family.couples_rows  # a constant that is added to a whole group changes nothing
-    groups = _groups_that_sum_to_one(task.problem.schema, intercept, free)
-    if len(theta) > 1:
-        used = np.flatnonzero(theta.any(axis=0) & (l1 > 0))
-        theta[:, used] = _best_shift(theta[:, used], np.ones(len(theta)))[0]
-    if interactions := _trades_in_interactions(task.problem.schema, intercept, free):
-        _shift_together(theta, l1, *interactions)
-    elif intercept and len(theta) == 1:
-        for levels in groups[1:]:
-            shifted, shift = _best_shift(theta[:, levels].T, l1[levels])
-            theta[:, levels] = shifted.T
-            theta[:, 0] += shift
-    elif len(groups) > 1:
-        _shift_together(theta, l1, np.concatenate(groups), _trades(tuple(map(len, groups))))
-    theta[:, 0] *= task.intercept
+    whole = outcome.theta.copy()
+    theta = whole[-len(task.problem.family.coefficients(whole)) :]
+    choose_least_norm(theta[None], task, l1, free)
     return replace(outcome, theta=whole, penalty=float((np.abs(theta) @ l1).sum()))
+
+
+def choose_least_norm(thetas: Floats, task: Task, l1: Floats, free: Mask) -> None:
+    """The same in place, for a stack of θs. Only the ratios of `l1` matter."""
+    if task.penalty.l2:  # a ridge leaves no ties
+        return
+    schema, k = task.problem.schema, thetas.shape[1]
+    intercept = task.intercept or task.problem.family.couples_rows  # a constant added to a whole group changes nothing
+    groups = _groups_that_sum_to_one(schema, intercept, free)
+    if k > 1:  # while most of a column's entries are 0, so is its median
+        models, used = np.nonzero((2 * np.count_nonzero(thetas, axis=1) >= k) & (l1 > 0))
+        thetas[models, :, used] = _best_shift(thetas[models, :, used].T, np.ones(k))[0].T
+    if interactions := _trades_in_interactions(schema, intercept, free):
+        for theta in thetas:
+            _shift_together(theta, l1, *interactions)
+    elif intercept and k == 1:
+        for levels in groups[1:]:
+            shifted, shift = _best_shift(thetas[:, 0, levels].T, l1[levels])
+            thetas[:, 0, levels] = shifted.T
+            thetas[:, 0, 0] += shift
+    elif len(groups) > 1:
+        for theta in thetas:
+            _shift_together(theta, l1, np.concatenate(groups), _trades(tuple(map(len, groups))))
+    thetas[..., 0] *= task.intercept
 
 
 def _groups_that_sum_to_one(schema: Schema, intercept: bool, free: Mask) -> list[Indices]:

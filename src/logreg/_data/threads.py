@@ -22,14 +22,19 @@ def available_cores() -> int:
     return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
+class AbandonedError(Exception):
+    """Another thread of the same call has failed, or met Ctrl-C."""
+
+
 class Workers:
     """Use as a context. Outside it, or with one thread, `map` is a plain loop.
 
     A pool kept between calls would hang after a fork, so each call makes its own.
     """
 
-    def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads
+    def __init__(self, threads: int | None = None, outer: "Workers | None" = None) -> None:
+        """An `outer` pool is the one in whose `map` this one works."""
+        self.threads, self._outer, self.abandoned = threads, outer, False
         self._context: ExitStack | None = None
         self._helpers: int | None = None
         self._pool: Any = None
@@ -44,7 +49,12 @@ class Workers:
         assert context is not None
         context.close()
 
+    def check_wanted(self) -> None:
+        if self._outer is not None and self._outer.abandoned:
+            raise AbandonedError
+
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        self.check_wanted()
         if self._context and self._helpers is None and len(items) > 1:
             self._helpers = (self.threads or available_cores()) - 1
         helpers = min(self._helpers or 0, len(items) - 1)
@@ -62,12 +72,21 @@ class Workers:
                 with np.errstate(all="ignore"), single_threaded_blas():
                     for index in queue:
                         results[index] = function(items[index])
-            finally:
-                for _ in queue:  # after an error or Ctrl-C, leave the other threads nothing to start
+            except AbandonedError:
+                pass  # the thread that failed reports why
+            except BaseException:
+                self.abandoned = True
+                for _ in queue:  # leave the other threads nothing to start
                     pass
+                raise
 
+        self.abandoned = False
         futures = [self._pool.submit(work, queue) for _ in range(helpers)]
-        work(queue)
-        for future in futures:
-            future.result()
+        try:
+            work(queue)
+            for future in futures:
+                future.result()
+        except BaseException:
+            self.abandoned = True
+            raise
         return results

@@ -39,7 +39,7 @@ from .forms import hessian_form
 # The largest relative change of a probability that is accepted. Feasibility ends at 1, and this leaves a margin.
 _FEASIBLE = 0.5
 # A copy of a column in the working set shares its error, so this share of l1 is taken for a tie.
-_TIE = 1e-6
+TIE = 1e-6
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
@@ -131,7 +131,7 @@ def count_violations(
     """How many columns violate the KKT conditions at 0. They are those that `positions` leaves out of a proof."""
     if positions is None or penalty.l1 is None:
         return 0
-    violating = (penalty.steepest_falls(point.gradient) > penalty.l1 * (1 + min(kkt, _TIE))) & objective.free
+    violating = (penalty.steepest_falls(point.gradient) > penalty.l1 * (1 + min(kkt, TIE))) & objective.free
     violating[positions] = False
     return int(np.count_nonzero(violating))
 

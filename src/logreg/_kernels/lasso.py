@@ -9,6 +9,7 @@ import numpy as np
 
 from .._types import Floats, Indices
 from .jit import inner_loop, kernel
+from .triangular import append, release, solve
 
 # Sweeps have settled once the gain to come is this share of the gain so far, or the last one's is rounding.
 _SETTLED, _ROUNDING = 3e-4, 1e-24
@@ -78,37 +79,6 @@ def descend(model: Model, target: Floats, slope: Floats, sweeps: int) -> bool:
 
 
 @inner_loop
-def _solve_transposed(upper: Floats, size: int, vector: Floats) -> None:
-    for i in range(size):
-        vector[i] /= upper[i, i]
-        value, row, rest = vector[i], upper[i, i + 1 : size], vector[i + 1 : size]
-        for j in range(len(rest)):
-            rest[j] -= value * row[j]
-
-
-@inner_loop
-def _solve(upper: Floats, size: int, vector: Floats) -> None:
-    _solve_transposed(upper, size, vector)
-    for i in range(size - 1, -1, -1):
-        total, row, rest = 0.0, upper[i, i + 1 : size], vector[i + 1 : size]
-        for j in range(len(rest)):
-            total += row[j] * rest[j]
-        vector[i] = (vector[i] - total) / upper[i, i]
-
-
-@inner_loop
-def _release(upper: Floats, size: int, slot: int) -> None:
-    """Make a slot independent of the rest: Givens rotations fold its row into the later ones."""
-    for i in range(slot + 1, size):
-        length = np.hypot(upper[i, i], upper[slot, i])
-        cosine, sine, row, spare = upper[i, i] / length, upper[slot, i] / length, upper[i, i:size], upper[slot, i:size]
-        for j in range(len(row)):
-            row[j], spare[j] = cosine * row[j] + sine * spare[j], cosine * spare[j] - sine * row[j]
-    for i in range(size):
-        upper[i, slot] = upper[slot, i] = i == slot
-
-
-@inner_loop
 def _piece(model: Model, j: int, side: float) -> tuple[float, float]:
     """How far an entry can move, on one side of 0, before it meets a bound or the L1 term's kink."""
     kink = model.l1[j] > 0
@@ -154,12 +124,8 @@ def finish(model: Model, target: Floats, slope: Floats, support: Indices, factor
                 step[i] = 0.0 if entries[i] < 0 else matrix[worst, entries[i]]
                 for r in range(rank if entries[i] >= 0 else 0):
                     step[i] += signs[r] * factors[worst, r] * factors[entries[i], r]
-            _solve_transposed(factor, size, step)
-            pivot = step[size] + extra[worst]
-            for i in range(size):
-                factor[i, size] = step[i]
-                pivot -= step[i] ** 2
-            factor[size, size] = np.sqrt(max(pivot, extra[worst]))
+            step[size] += extra[worst]
+            append(factor, size, step, extra[worst])
             size += 1
         before = target.copy()
         for i in range(size):
@@ -167,7 +133,7 @@ def finish(model: Model, target: Floats, slope: Floats, support: Indices, factor
         while True:
             for i in range(size):
                 step[i] = pulls[i]
-            _solve(factor, size, step)
+            solve(factor, size, step)
             share, blocking, stop = 1.0, -1, 0.0
             for i in range(size):
                 if entries[i] >= 0 and step[i] != 0:
@@ -183,7 +149,7 @@ def finish(model: Model, target: Floats, slope: Floats, support: Indices, factor
                 break
             target[entries[blocking]], active[entries[blocking]] = stop, False
             entries[blocking], pulls[blocking] = -1, 0.0
-            _release(factor, size, blocking)
+            release(factor, size, blocking)
         moved = False
         for j in range(len(l1)):
             change = target[j] - before[j]

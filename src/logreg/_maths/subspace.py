@@ -9,8 +9,8 @@ def embedded(part: Floats, positions: Indices | None, width: int) -> Floats:
     """The whole θ of which `part` holds the columns at some positions, or all. The others are 0."""
     if positions is None:
         return part
-    whole = np.zeros((len(part), width))
-    whole[:, positions] = part
+    whole = np.zeros((*part.shape[:-1], width))
+    whole[..., positions] = part
     return whole
 
 

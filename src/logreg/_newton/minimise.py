@@ -34,6 +34,7 @@ from .plain import plain_newton
 from .policy import Ending, Goal, Progress
 from .quasi_newton import with_added_ridge
 from .search import State, estimated_again, search, started
+from .stretches import by_continuation
 from .working_set import choose_working_set
 
 # After more violations than this, the next working set is likely to fall short too.
@@ -81,7 +82,8 @@ class Minimiser:
         """The last has a status. Without `prove`, for a problem known to have no optimum, being close will do."""
         steps, self.theta = 0, penalty.feasible(self.theta)
         if self._last is None:
-            for iterate in plain_newton(self.objective, penalty, self.theta, self.goal):
+            shortcut = plain_newton if penalty.l1 is None or not prove else by_continuation
+            for iterate in shortcut(self.objective, penalty, self.theta, self.goal):
                 self.theta, steps = iterate.theta, iterate.steps
                 yield iterate
         yield from self._searched(penalty, prove, count(steps))

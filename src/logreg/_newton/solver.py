@@ -11,7 +11,9 @@ from .. import _limits
 from .._diagnose.screening import Screen
 from .._driver import Iterate, drive
 from .._history import Monitor
+from .._maths.binary import Binary
 from .._maths.bounds import Bounds
+from .._maths.multinomial import Multinomial
 from .._maths.penalty import Penalty, PenaltySettings
 from .._maths.subspace import embedded
 from .._objective import Objective, given_variances, measure_columns, null_loss, null_theta, standard_objective
@@ -27,6 +29,7 @@ from .peaks import highest_peak
 from .policy import DEFAULT_TOL, MACHINE_TOL, Goal
 from .search import State, started
 from .start import draw_sample, start_from_sample
+from .stretches import Stretch, stretches, suits
 from .unbounded import with_wide_margins
 
 _ADVICE = "Raise max_iter in Newton(), or add a penalty such as l2=1."
@@ -148,6 +151,39 @@ class Solver:
         plain = started(objective, penalty.feasible(np.column_stack([self._null[:, 0], 0 * theta[:, 1:]])), ladder)
         return plain if plain.point.loss + penalty.value(plain.point.theta) < cost else state
 
+    @property
+    def shrunk_theta(self) -> Floats:
+        """The optimum under an infinite penalty, in standard coordinates."""
+        is_known = type(self.objective.family) in (Binary, Multinomial) and not self.task.problem.has_offset
+        return self._null if is_known and not self._partly_spared else self.spared_fit.theta
+
+    @property
+    def variances(self) -> Floats:
+        """Of the user's columns."""
+        return given_variances(self.task.problem, self._columns)
+
+    def along(self, strengths: Floats) -> Iterator[Stretch]:
+        """The optima for the first of these multiples of the task's penalty, in the user's units.
+
+        `solve` goes on from the last.
+        """
+        unit, spared = self.penalty(self.task.penalty), self.spared_fit if self._partly_spared else None
+        if not suits(self.objective, unit) or (spared and spared.status is not Status.CONVERGED):
+            return
+        theta, scaling, last = self._null if spared is None else spared.theta, self.objective.scaling, None
+        tols = np.full(len(strengths), self.goal.tolerance(1.0).kkt)
+        for stretch in stretches(self.objective, unit, strengths, theta, tols, self.max_iter):
+            yield (last := stretch._replace(theta=scaling.restricted(stretch.positions).raw_theta(stretch.theta)))
+        if last is not None:
+            start = embedded(last.theta[-1], last.positions, len(self._spared))
+            self.task, self._sample = replace(self.task, start=start), None
+
+    @property
+    def redundant(self) -> list[int]:
+        """The unpenalised columns that are constant or, if others are penalised, are known to be redundant."""
+        constant = self.objective.pinned[self._spared[self.objective.pinned]].tolist()
+        return sorted(set(constant) - {0})
+
     def solve(self, settings: PenaltySettings, monitor: Monitor) -> Outcome:
         to_user = monitor.to_user = self.objective.scaling.raw_theta
         if self.task.estimate.adjusted:
@@ -166,8 +202,7 @@ class Solver:
         if spared is not None:
             outcome = replace(outcome, redundant=spared.redundant, separation=spared.separation, caution=spared.caution)
             outcome.status = spared.status if hopeless else outcome.status
-        constant = self.objective.pinned[self._spared[self.objective.pinned]].tolist()
-        outcome.theta, outcome.redundant = to_user(outcome.theta), sorted({*outcome.redundant, *constant} - {0})
+        outcome.theta, outcome.redundant = to_user(outcome.theta), sorted({*outcome.redundant, *self.redundant} - {0})
         if penalty.l1 is not None:
             least = with_least_norm(
                 outcome, self.task, penalty.l1 / self.objective.scaling.inverse, self.objective.free

@@ -3,6 +3,7 @@
 import numbers
 from dataclasses import replace
 from inspect import signature
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import linear_model
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
-from .._cv import WORK_IN_FITS, fold_path, held_out_scores, usable_folds
+from .._cv import WORK_IN_FITS, fold_path, held_out_scores, over_folds
 from .._folds import Fold, splits_of
 from .._inputs import frames
 from .._inputs.arrays import as_numbers, check_count
@@ -179,7 +180,6 @@ class LogisticRegressionCV(Base):
         data, _ = opened_data(X, y, options)
         # A path runs from the largest strength down.
         ranks, settings = np.argsort(np.argsort(self.Cs_)), PathSettings(0.0, 1 / self.Cs_, 1, options)
-        found: list[Any] = []
         concerns: Concerns = {}
         with self._explaining_gaps(X):
             problem = prepare(
@@ -188,13 +188,20 @@ class LogisticRegressionCV(Base):
             pairs = check_cv(self.cv, y, classifier=True).split(X, y, groups)
             splits = splits_of(list(pairs), data, problem, None)
             with settings.progress_bar(len(splits) * len(self.l1_ratios_)) as bar:
-                for fold in usable_folds(problem, splits, options, concerns):
-                    for ratio in self.l1_ratios_.tolist():
-                        path = fold_path(fold, replace(settings, l1_ratio=ratio), bar, concerns)
-                        scores, theta = self._scores(fold, path, X, y, sample_weight), _for_all(path, problem.classes)
-                        found.append((np.array(scores)[ranks], theta[ranks], [path.models[at].n_iter for at in ranks]))
+
+                def search(fold: Fold, ratio: float) -> tuple[Any, ...]:
+                    path = fold_path(fold, replace(settings, l1_ratio=ratio), bar, concerns)
+                    scores, theta = self._scores(fold, path, X, y, sample_weight), _for_all(path, problem.classes)
+                    return np.array(scores)[ranks], theta[ranks], [path.models[at].n_iter for at in ranks]
+
+                def on_fold(fold: Fold) -> list[tuple[Any, ...]]:
+                    return [search(fold, ratio) for ratio in self.l1_ratios_.tolist()]
+
+                # A user's own scorer may not be safe in threads.
+                apart = bool(self.l1_ratios_.any()) and isinstance(self._scoring, str)
+                _, folds = over_folds(problem, splits, options, concerns, on_fold, lambda _: None, apart)
         warn(concerns)
-        parts = map(np.array, zip(*found, strict=True))
+        parts = map(np.array, zip(*chain(*folds), strict=True))
         return _Grid(*(part.reshape(-1, len(self.l1_ratios_), *part.shape[1:]) for part in parts))
 
     def _scores(self, fold: Fold, path: Path, X: Any, y: Array, sample_weight: Any) -> list[float]:
