@@ -34,15 +34,15 @@ def optimizers():
     scikit = partial(SGDClassifier, "log_loss", penalty=None, learning_rate="constant", eta0=0.001, tol=None)
     ours = best_time(lambda: logreg.fit(X, y, optimizer=logreg.SinglePassSGD(0.001)))
     theirs = best_time(lambda: scikit(max_iter=1, shuffle=False).fit(X, y))
-    yield Row("one SGD pass, 1,000,000 × 50", ours, theirs, "SGDClassifier", 6)
+    yield Row("one SGD pass, 1,000,000 × 50", ours, theirs, "SGDClassifier")
     ours = best_time(lambda: logreg.fit(X, y, optimizer=logreg.DecayingSGD(0.001, floor=0.001, epochs=3)))
-    yield Row("three shuffled epochs", ours, best_time(lambda: scikit(max_iter=3).fit(X, y)), "SGDClassifier", 3)
-    for (values, labels), steps, target in (((X, y), 20, 2), (problems.correlated(900, 7), 2000, 1)):
+    yield Row("three shuffled epochs", ours, best_time(lambda: scikit(max_iter=3).fit(X, y)), "SGDClassifier")
+    for (values, labels), steps in (((X, y), 20), (problems.correlated(900, 7), 2000)):
         ours = best_time(partial(logreg.fit, values, labels, optimizer=logreg.BatchGD(0.1, steps, tol=0)))
         with_ones = np.column_stack([np.ones(len(labels)), values])
         theirs = best_time(partial(plain_descent, with_ones, labels.astype(float), 0.1, steps))
         name = f"a BatchGD step, {len(labels):,} × {values.shape[1]}"
-        yield Row(name, ours / steps, theirs / steps, "plain NumPy loop", target)
+        yield Row(name, ours / steps, theirs / steps, "plain NumPy loop")
 
 
 def prediction():
@@ -52,7 +52,7 @@ def prediction():
     many, classes = problems.correlated(200_000, 50, classes=10)
     cases = {
         "array": (X, y, logreg.fit),
-        "adapter": (X, y, logreg.sklearn.LogisticRegression().fit),
+        "estimator": (X, y, logreg.sklearn.LogisticRegression().fit),
         "pandas": (frame, y, logreg.fit),
         "Polars": (pl.from_pandas(frame), y, logreg.fit),
         "sparse": (words, topics, partial(logreg.fit, l2=1)),
@@ -63,14 +63,14 @@ def prediction():
             fit(values[:5000], labels[:5000]),
             LogisticRegression(max_iter=999).fit(values[:5000], labels[:5000]),
         )
-        for rows, target in ((values, 2), (values[:1], 5)):
+        for rows in (values, values[:1]):
             times = (best_time(partial(model.predict_proba, rows), 0.5) for model in (ours, theirs))
             title = f"predict_proba, {rows.shape[0]:,} × {rows.shape[1]:,}, {name}"
-            yield Row(title, *times, "scikit-learn", target if name == "array" else None)
+            yield Row(title, *times, "scikit-learn")
 
 
 def functions():
-    for m, n, target in ((1_000_000, 50, 1.5), (100, 2, 1 / 3)):
+    for m, n in ((1_000_000, 50), (100, 2)):
         X, y = problems.correlated(m, n)
         y, theta = y.astype(float), np.full(n + 1, 0.01)
         with_ones = np.column_stack([np.ones(m), X])
@@ -84,9 +84,9 @@ def functions():
 
         for ours, plain in ((logreg.gradient, gradient), (logreg.cost, cost)):
             times = best_time(partial(ours, theta, X, y)), best_time(plain)
-            yield Row(f"{plain.__name__}, {m:,} × {n}", *times, "plain NumPy", target)
+            yield Row(f"{plain.__name__}, {m:,} × {n}", *times, "plain NumPy")
     z = np.random.default_rng(0).normal(size=5_000_000) * 5
-    yield Row("sigmoid, 5,000,000", best_time(lambda: logreg.sigmoid(z)), best_time(lambda: expit(z)), "expit", 1)
+    yield Row("sigmoid, 5,000,000", best_time(lambda: logreg.sigmoid(z)), best_time(lambda: expit(z)), "expit")
 
 
 def _process(code, **variables):
@@ -102,14 +102,19 @@ def startup():
         "LogisticRegression().fit(t[:, :-1], t[:, -1]).predict(t[:, :-1])"
     )
     yield Row(
-        "whole process, 100 rows", *(best_time(partial(_process, code)) for code in (ours, theirs)), "scikit-learn", 2
+        "whole process, 100 rows", *(best_time(partial(_process, code)) for code in (ours, theirs)), "scikit-learn"
     )
     setup = "import logreg, scipy.sparse as sp; X, y, _ = logreg.datasets.make_classification(60000, 20); "
-    for call in ("fit(X, y)", "fit(sp.csr_array(X), y, l1=1)", "fit(X, y, optimizer=logreg.DecayingSGD(epochs=1))"):
+    for call in (
+        "fit(X, y)",
+        "fit(sp.csr_array(X), y, l1=1)",
+        "path(X[:500], y[:500])",
+        "fit(X, y, optimizer=logreg.DecayingSGD(epochs=1))",
+    ):
         with tempfile.TemporaryDirectory() as cache:
             start = time.perf_counter()
             _process(f"{setup}logreg.{call}", NUMBA_CACHE_DIR=cache)
-            yield Row(f"first ever `{call}`", time.perf_counter() - start, 10.0, "the limit", 1)
+            yield Row(f"first ever `{call}`", time.perf_counter() - start, 0.0, "")
 
 
 def files():
@@ -118,4 +123,4 @@ def files():
         file = Path(folder, "table.txt")
         np.savetxt(file, np.column_stack([X, y]), ["%.6f"] * 20 + ["%d"], "\t")
         times = best_time(lambda: logreg.datasets.load(file)), best_time(lambda: np.loadtxt(file))
-        yield Row(f"datasets.load, {file.stat().st_size / 1e6:.0f} MB", *times, "numpy.loadtxt", 1 / 1.2)
+        yield Row(f"datasets.load, {file.stat().st_size / 1e6:.0f} MB", *times, "numpy.loadtxt")

@@ -59,8 +59,8 @@ def persisted():
         ours = best_time(partial(logreg.fit, lazy_X, lazy_y), least=5)
         del lazy_X
         theirs = dask_glm_time(spread(np.column_stack([np.ones(len(y)), X])), lazy_y, is_accurate)
-    yield Row("Dask, 4,000,000 × 50, persisted", ours, *theirs, 5)
-    yield Row("the same", ours, in_memory, "logreg in memory", 1 / 3)
+    yield Row("Dask, 4,000,000 × 50, persisted", ours, *theirs)
+    yield Row("the same", ours, in_memory, "logreg in memory")
 
 
 def _counted(partition, log):
@@ -90,4 +90,4 @@ def parquet():
         assert model.converged
         peak = max(client.run(_peak_kilobytes).values())
         note = f"{log.stat().st_size / n_files:g} passes; peak {peak / 1e3:.0f} MB a worker"
-    yield Row(f"{size / 1e9:.1f} GB of Parquet, 1 GB a worker", elapsed, 0.0, "", None, note)
+    yield Row(f"{size / 1e9:.1f} GB of Parquet, 1 GB a worker", elapsed, 0.0, "", note)

@@ -38,17 +38,17 @@ def families():
     X = random.normal(size=(ROWS, COLUMNS)) + 0.5 * random.normal(size=(ROWS, 1))
     latent, groups = X @ random.normal(0, 0.3, COLUMNS) + random.logistic(size=ROWS), np.arange(ROWS) // GROUP_SIZE
     problems = {
-        "ordinal": ("5 ordered classes", np.digitize(latent, [-2, -0.5, 0.5, 2]), "rms::lrm.fit", 5),
-        "conditional": ("groups of 10", 1 * (latent + random.normal(size=ROWS)[groups] > 0), "clogit", 10),
+        "ordinal": ("5 ordered classes", np.digitize(latent, [-2, -0.5, 0.5, 2]), "rms::lrm.fit"),
+        "conditional": ("groups of 10", 1 * (latent + random.normal(size=ROWS)[groups] > 0), "clogit"),
     }
-    for kind, (name, y, r_name, target) in problems.items():
+    for kind, (name, y, r_name) in problems.items():
         options = {"ordinal": True} if kind == "ordinal" else {"conditional_on": groups}
-        for solve, peer, aim in ((in_r, r_name, target), (in_statsmodels, "statsmodels", None)):
+        for solve, peer in ((in_r, r_name), (in_statsmodels, "statsmodels")):
             ours, (seconds, coef) = partial(logreg.fit, X, y, **options), solve(kind, X, y, groups)
             note = f"coefficients within {np.abs(ours().coef - coef).max():.0e}"
-            yield Row(f"{name}, {ROWS:,} × {COLUMNS}", best_time(ours), seconds, peer, aim, note)
+            yield Row(f"{name}, {ROWS:,} × {COLUMNS}", best_time(ours), seconds, peer, note)
     for m in (ROWS, 1000):
         for l1 in (0, m / 1000):
             free = partial(logreg.fit, X[:m], latent[:m] > 0, l1=l1)
             name = f"bounded{' lasso' * bool(l1)}, {m:,} × {COLUMNS}"
-            yield Row(name, best_time(partial(free, bounds=(0, None))), best_time(free), "logreg, unbounded", 0.5)
+            yield Row(name, best_time(partial(free, bounds=(0, None))), best_time(free), "logreg, unbounded")

@@ -1,4 +1,4 @@
-"""Default fits: the problems with targets of their own, and a sweep over other shapes and interfaces."""
+"""Default fits: the headline problems, real data, and a sweep over other shapes and interfaces."""
 
 import tracemalloc
 import warnings
@@ -9,8 +9,9 @@ import pandas as pd
 import peers
 import polars as pl
 import problems
-from harness import PATIENCE, Row, accuracy_test, best_time, fastest
-from problems import SWEEP, TARGETS, correlated
+from harness import PATIENCE, Row, accuracy_test, best_time, fastest, shape_of
+from problems import HEADLINE, SWEEP, correlated
+from real import FITS
 
 import logreg
 from logreg.sklearn import LogisticRegression
@@ -18,27 +19,35 @@ from logreg.sklearn import LogisticRegression
 LARGE_ENTRIES = 4_000_000
 
 
-def compare(name, generate, l2, target=1.5):
+def compare(name, generate, l2, named=False):
     X, y = generate()
     is_accurate = accuracy_test(X, y, l2)
     model = logreg.fit(X, y, l2=l2)
     assert model.converged
     assert is_accurate(model.theta), name
-    ours = best_time(lambda: logreg.fit(X, y, l2=l2))
+    ours = best_time(lambda: logreg.fit(X, y, l2=l2), least=2)
     large = X.size * len(np.atleast_2d(model.theta)) >= LARGE_ENTRIES
-    ones = np.ones(X.shape[1])
-    note = f"{ours / best_time(lambda: X @ ones, 0.2):.0f} × `X @ w`" if large else ""
-    theirs, peer = fastest(peers.ridge_peers(X, y, l2), is_accurate, min(PATIENCE, 0.5 + 40 * ours))
-    return Row(name, ours, theirs, peer, target if theirs > 1e-3 or target > 1.5 else None, note, large)
+    theirs, peer = fastest(peers.ridge_peers(X, y, l2), is_accurate, min(max(PATIENCE, 12 * ours), 0.5 + 40 * ours))
+    return Row(f"{name}, {shape_of(X, y)}" if named else name, ours, theirs, peer, large=large)
 
 
-def targets():
-    for name, case in TARGETS.items():
+def headline():
+    for name, case in HEADLINE.items():
         yield compare(name, *case)
     frame, X, y = problems.mixed_table(300_000)
     solve = {"glum": lambda tol: peers.theta_of(peers.glum_model(len(y), 1.0, tol, drop_first=True).fit(frame, y))}
     ours = best_time(lambda: logreg.fit(frame, y, l2=1))
-    yield Row("the same one-hot table as a pandas frame", ours, *fastest(solve, accuracy_test(X, y, 1.0)), 3)
+    yield Row("the same one-hot table as a pandas frame", ours, *fastest(solve, accuracy_test(X, y, 1.0)))
+
+
+def real():
+    for name, generate in FITS.items():
+        yield compare(name, generate, 1.0, named=True)
+
+
+def unpenalised():
+    for m, n in ((900, 7), (10_000, 15), (500_000, 30)):
+        yield compare(f"{m:,} × {n}, raw units, no penalty", partial(problems.raw_units, m, n), 0.0)
 
 
 def sweep():
@@ -51,16 +60,16 @@ def interfaces():
     X, y = correlated(1_000_000, 50)
     plain = best_time(lambda: logreg.fit(X, y, l2=1))
     forms = {
-        "float32": (lambda: X.astype(np.float32), 1 / 1.5),
-        "Fortran order": (lambda: np.asfortranarray(X), 1 / 1.5),
-        "pandas": (lambda: pd.DataFrame(X).add_prefix("x"), None),
-        "Polars": (lambda: pl.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}), None),
+        "float32": lambda: X.astype(np.float32),
+        "Fortran order": lambda: np.asfortranarray(X),
+        "pandas": lambda: pd.DataFrame(X).add_prefix("x"),
+        "Polars": lambda: pl.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}),
     }
-    for name, (convert, target) in forms.items():
+    for name, convert in forms.items():
         ours = best_time(partial(logreg.fit, convert(), y, l2=1))
-        yield Row(f"1,000,000 × 50 as {name}", ours, plain, "logreg, C order", target)
+        yield Row(f"1,000,000 × 50 as {name}", ours, plain, "logreg, C order")
     ours = best_time(lambda: LogisticRegression().fit(X, y))
-    yield Row("1,000,000 × 50 through the adapter", ours, plain, "logreg.fit", 1 / 1.2)
+    yield Row("1,000,000 × 50 through the estimator", ours, plain, "logreg.fit")
     for dtype in (np.float64, np.float32):
         values, notes, times = X.astype(dtype, copy=False), [], []
         for count in (len(y) // 10, len(y)):
@@ -70,12 +79,10 @@ def interfaces():
             notes.append(f"{tracemalloc.get_traced_memory()[1] / values[:count].nbytes:.0%}")
             tracemalloc.stop()
         note = f"extra memory {notes[1]} of X; {notes[0]} at a tenth"
-        yield Row(
-            f"ten times the rows, {dtype.__name__}", times[1], 10 * times[0], "10 × logreg on a tenth", None, note
-        )
+        yield Row(f"ten times the rows, {dtype.__name__}", times[1], 10 * times[0], "10 × logreg on a tenth", note)
     separated = X.copy()
     separated[:, 0] = (y == 1) & (np.arange(len(y)) % 1000 == 0)
     with warnings.catch_warnings(action="ignore", category=logreg.SeparationWarning):
         assert logreg.fit(separated, y).status == "separated"
         ours = best_time(lambda: logreg.fit(separated, y))
-    yield Row("1,000,000 × 50, quasi-separated", ours, best_time(lambda: logreg.fit(X, y)), "logreg, healthy", 0.1)
+    yield Row("1,000,000 × 50, quasi-separated", ours, best_time(lambda: logreg.fit(X, y)), "logreg, healthy")

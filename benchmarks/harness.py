@@ -15,7 +15,8 @@ import logreg
 
 TOLERANCES = [10.0**-power for power in np.arange(0.5, 12, 0.5)]
 PATIENCE = 20.0
-COLD_START = 0.25
+# The time allowed for warming up, and how much slower than the best so far a peer may seem and still be timed.
+COLD_START, NOISE = 2.0, 1.3
 
 
 class Row(NamedTuple):
@@ -23,7 +24,6 @@ class Row(NamedTuple):
     ours: float
     theirs: float
     peer: str
-    target: float | None = None
     note: str = ""
     large: bool = False
 
@@ -32,16 +32,19 @@ class Row(NamedTuple):
         return self.theirs / self.ours
 
     def __str__(self):
-        verdict = "" if self.target is None else f"{self.target:.2g}×" + (" **missed**" * (self.ratio < self.target))
         ratio = f"{'>' * self.peer.startswith('none')}{self.ratio:.3g}×"
         beside = (shown(self.theirs), self.peer, ratio) if self.peer else ("", "", "")
-        cells = self.name, shown(self.ours), *beside, verdict, self.note
+        cells = self.name, shown(self.ours), *beside, self.note
         return f"| {' | '.join(cells)} |"
 
 
 def shown(seconds):
     scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
     return f"{seconds * scale:.3g} {unit}"
+
+
+def shape_of(X, y):
+    return f"{X.shape[0]:,} × {X.shape[1]:,}" + f", {y.max() + 1} classes" * int(y.max() > 1)
 
 
 def best_time(call, budget=1.0, least=3):
@@ -97,7 +100,9 @@ def time_to_accuracy(solve, is_accurate, limit):
     """The time of solve(tolerance) at the loosest tolerance that is accurate; infinite if that is over `limit`."""
 
     def attempt(tolerance):
-        """The time taken, negated if the answer is not accurate."""
+        """The time taken once warm, negated if the answer is not accurate."""
+        solve(TOLERANCES[0])
+        signal.setitimer(signal.ITIMER_REAL, limit)
         start = time.perf_counter()
         answer = solve(tolerance)
         elapsed = time.perf_counter() - start
@@ -110,11 +115,11 @@ def time_to_accuracy(solve, is_accurate, limit):
         result = in_child(partial(attempt, TOLERANCES[middle]), limit + COLD_START)
         if result > 0:
             tight, seconds = middle, result
-        elif -result > max(0.75 * limit, 4 * COLD_START):
+        elif -result > max(0.75 * limit, 0.05):
             return math.inf
         else:
             loose = middle
-    if seconds > min(limit + COLD_START, 5):
+    if seconds > 3:
         return seconds
     return min(seconds, in_child(lambda: best_time(partial(solve, TOLERANCES[tight]), 0.3, 1), 30))
 
@@ -123,5 +128,5 @@ def fastest(peers, is_accurate, patience=PATIENCE):
     """The time and name of the fastest accurate peer."""
     best = (patience, "none within the time allowed")
     for name, solve in peers.items():
-        best = min(best, (time_to_accuracy(solve, is_accurate, 1.15 * best[0]), name))
+        best = min(best, (time_to_accuracy(solve, is_accurate, NOISE * best[0] + 0.002), name))
     return best

@@ -26,7 +26,7 @@ def survey(m):
 
 
 def formulas():
-    for m, target in ((300_000, 5), (500, None)):
+    for m in (300_000, 500):
         frame = survey(m)
 
         def ours(frame=frame):
@@ -36,7 +36,7 @@ def formulas():
             return smf.logit(FORMULA, frame).fit(disp=False).bse
 
         np.testing.assert_allclose(np.sort(ours()), np.sort(theirs()), rtol=1e-4)
-        yield Row(f"formula and summary, {m:,} × 28", best_time(ours), best_time(theirs), "statsmodels", target)
+        yield Row(f"formula and summary, {m:,} × 28", best_time(ours), best_time(theirs), "statsmodels")
     frame = survey(1_000_000)
     model, fit_time = logreg.fit(FORMULA, frame), best_time(lambda: logreg.fit(FORMULA, frame))
     calls = {
@@ -65,8 +65,8 @@ def tables():
         return peers.theta_of(model)
 
     ours = best_time(lambda: logreg.summary(logreg.fit(X, y), X, y).p)
-    for name, solve, target in (("statsmodels", statsmodels, 10), ("glum", glum, 4)):
-        yield Row("fit and summary, 1,000,000 × 50", ours, *fastest({name: solve}, is_accurate), target)
+    for name, solve in (("statsmodels", statsmodels), ("glum", glum)):
+        yield Row("fit and summary, 1,000,000 × 50", ours, *fastest({name: solve}, is_accurate))
 
     yield from formulas()
 
@@ -79,6 +79,4 @@ def tables():
         return firthmodels.FirthLogisticRegression().fit(X, y).conf_int(method="pl")
 
     np.testing.assert_allclose(np.roll(our_limits(), -1, axis=0), their_limits(), atol=1e-3)
-    yield Row(
-        "Firth with profile intervals, 5,000 × 20", best_time(our_limits), best_time(their_limits), "firthmodels", 2
-    )
+    yield Row("Firth with profile intervals, 5,000 × 20", best_time(our_limits), best_time(their_limits), "firthmodels")

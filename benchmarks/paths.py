@@ -1,39 +1,23 @@
-"""Lasso paths and cross-validation. Set ADELIE_PYTHON to an interpreter that has adelie."""
+"""Lasso paths and cross-validation."""
 
-import os
-import subprocess
-import tempfile
+import math
 from functools import partial
-from pathlib import Path
 
 import glum
 import numpy as np
+import outside
 import peers
 import problems
+import real
 import skglm
-from harness import PATIENCE, Row, best_time, fastest, summed_cost
+from harness import PATIENCE, Row, best_time, fastest, shape_of, shown, summed_cost
 from scipy import sparse
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import StratifiedKFold
 
 import logreg
 
-
-def adelie(X, y, strengths, is_accurate):
-    python = os.environ.get("ADELIE_PYTHON")
-    if not python:
-        return PATIENCE, "none (adelie was not run)"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        sparse.save_npz(folder / "X.npz", X, False) if sparse.issparse(X) else np.save(folder / "X.npy", X)
-        np.save(folder / "y.npy", y)
-        np.save(folder / "strengths.npy", strengths)
-        for power in range(6, 16):
-            subprocess.run([python, Path(__file__).with_name("adelie_path.py"), folder, f"1e-{power}"], check=True)
-            with np.load(folder / "result.npz") as result:
-                if is_accurate(result["theta"]):
-                    return float(result["seconds"]), "adelie"
-    return PATIENCE, "none"
+MANY_CLASS_PATIENCE = 30.0
 
 
 def lasso_peers(X, y, strengths):
@@ -60,28 +44,84 @@ def lasso_peers(X, y, strengths):
     return {"skglm": with_skglm, "glum": with_glum, "liblinear": with_liblinear}
 
 
-def compare_lasso(name, generate, target):
-    X, y = generate()
-    run = partial(logreg.path, X, y, n_strengths=50, min_ratio=0.01)
-    path = run()
+def accuracy_test(X, y, path):
+    """Whether each θ is within 1e-6 of the cost of logreg's, which meets the KKT conditions."""
 
     def costs(thetas):
         return np.array([summed_cost(theta, X, y, l1=s) for theta, s in zip(thetas, path.strengths, strict=True)])
 
-    best = costs(run(optimizer=logreg.Newton(tol=1e-6)).theta)
+    best = costs(path.theta)
+    return lambda thetas: len(thetas) == len(best) and (costs(thetas) <= best * (1 + 1e-6)).all()
+
+
+def beside(times):
+    """The fastest of some peers' times, and a note of the others'."""
+    peer = min(times, key=times.get)
+    others = (f"{name} {shown(time)}" for name, time in times.items() if name != peer and time < math.inf)
+    return times[peer], peer, ", ".join(others)
+
+
+def pairs_of(m):
+    folds = outside.fold_numbers(m)
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+
+
+def on_real_table(name, generate):
+    X, y = generate()
+    path, title = logreg.path(X, y), f"{name}, {shape_of(X, y)}"
+    assert accuracy_test(X, y, logreg.path(X, y, optimizer=logreg.Newton(tol=1e-6)))(path.theta)
+    settings = X, y, path.strengths, accuracy_test(X, y, path), PATIENCE
+    times = {peer: outside.times_of(peer, *settings, validate=True) for peer in outside.SCRIPTS}
+    calls = {"path": partial(logreg.path, X, y), "fit_cv": partial(logreg.fit_cv, X, y, pairs_of(len(y)))}
+    for at, (call, run) in enumerate(calls.items()):
+        yield Row(f"{call}, {title}", best_time(run), *beside({peer: both[at] for peer, both in times.items()}))
+
+
+def on_generated(name, generate):
+    X, y = generate()
+    run = partial(logreg.path, X, y, n_strengths=50, min_ratio=0.01)
+    path, is_accurate = run(), accuracy_test(X, y, run(optimizer=logreg.Newton(tol=1e-6)))
+    assert is_accurate(path.theta)
+    times = {peer: outside.times_of(peer, X, y, path.strengths, is_accurate, 3)[0] for peer in outside.SCRIPTS}
+    seconds, other = fastest(lasso_peers(X, y, path.strengths), is_accurate, min(*times.values(), PATIENCE))
+    times |= {} if other.startswith("none") else {other: seconds}
+    return Row(f"path of 50, {name}", best_time(run), *beside(times))
+
+
+def beside_glmnet(name, run, *problem):
+    """It gets `MANY_CLASS_PATIENCE` seconds for one path."""
+    seconds = outside.times_of("glmnet", *problem, MANY_CLASS_PATIENCE)[0]
+    theirs = (seconds, "glmnet") if seconds < math.inf else (MANY_CLASS_PATIENCE, "none: glmnet ran out of time")
+    return Row(name, best_time(run, least=1), *theirs)
+
+
+def many_class_paths():
+    X, y = real.leaves()
+    path = logreg.path(X, y)
+    name = f"path, leaf_id_flavia, {shape_of(X, y)}"
+    yield beside_glmnet(name, partial(logreg.path, X, y), X, y, path.strengths, accuracy_test(X, y, path))
+    X, y = problems.topics(11_000, 50_000, 20, words=150)
+    best = logreg.fit(X, y, l1=0.1).cost * len(y)
+    strengths = np.geomspace(logreg.path(X, y, n_strengths=1).strengths[0], 0.1, 20)  # glmnet needs a way there
 
     def is_accurate(thetas):
-        return len(thetas) == len(best) and (costs(thetas) <= best * (1 + 1e-6)).all()
+        return len(thetas) == len(strengths) and summed_cost(thetas[-1], X, y, l1=0.1) <= best * (1 + 1e-6)
 
-    assert is_accurate(path.theta)
-    ours, theirs = best_time(run), adelie(X, y, path.strengths, is_accurate)
-    other = fastest(lasso_peers(X, y, path.strengths), is_accurate, theirs[0])
-    return Row(f"lasso path, {name}", ours, *(other if other[0] < theirs[0] else theirs), target)
+    yield beside_glmnet(
+        f"l1=0.1, text {shape_of(X, y)}", partial(logreg.fit, X, y, l1=0.1), X, y, strengths, is_accurate
+    )
+    X, y = problems.topics(3000, 20_000, 20)
+    path, run = logreg.path(X, y), partial(logreg.fit_cv, X, y, pairs_of(len(y)))
+    problem = X, y, path.strengths, accuracy_test(X, y, path)
+    yield beside_glmnet(f"path, text {shape_of(X, y)}", partial(logreg.path, X, y), *problem)
+    yield Row(f"fit_cv, text {shape_of(X, y)}", best_time(run, least=1), 0.0, "")
 
 
 def paths():
-    for name, case in problems.LASSO.items():
-        yield compare_lasso(name, *case)
+    for name, generate in real.PATHS.items():
+        yield from on_real_table(name, generate)
+    for name, generate in problems.LASSO.items():
+        yield on_generated(name, generate)
     X, y = problems.correlated(200_000, 50)
     strengths, folds = np.geomspace(1e4, 1e-4, 10), list(StratifiedKFold(5).split(X, y))
     run = partial(logreg.fit_cv, X, y, folds, l1_ratio=0, strengths=strengths)
@@ -99,4 +139,4 @@ def paths():
         return all(summed_cost(t, *train, s) <= b * (1 + 1e-6) for t, s, b in zip(thetas, strengths, best, strict=True))
 
     solvers = {f"LogisticRegressionCV {name}": scikit(name) for name in ("newton-cholesky", "lbfgs", "newton-cg")}
-    yield Row("ridge, 5 folds × 10 strengths, 200,000 × 50", best_time(run), *fastest(solvers, is_accurate), 5)
+    yield Row("ridge, 5 folds × 10 strengths, 200,000 × 50", best_time(run), *fastest(solvers, is_accurate))

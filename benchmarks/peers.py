@@ -2,9 +2,12 @@
 
 import logging
 import os
+from functools import cache, partial
 
+import fastlr
 import glum
 import numpy as np
+import rustystats
 import sklearn.linear_model
 import sklearnex.linear_model
 import snapml
@@ -37,6 +40,25 @@ def glum_model(m, l2, tolerance, **settings):
     )
 
 
+def unpenalised_peers(X, y):
+    """Each gets its own kind of input, made off the clock."""
+    with_ones, labels = np.asfortranarray(np.column_stack([np.ones(len(y)), X])), y.astype(np.float64)
+
+    @cache
+    def model():
+        import polars as pl  # its threads would not outlive a fork
+
+        frame = pl.DataFrame(X).with_columns(y=labels)
+        return partial(
+            rustystats.glm_dict, "y", {c: {"type": "linear"} for c in frame.columns[:-1]}, frame, family="binomial"
+        )
+
+    return {
+        "rustystats": lambda tol: model()().fit(tol=tol, max_iter=100, compute_covariance=False).params,
+        "fastlr": lambda tol: fastlr.fastlr(with_ones, labels, tol=tol).coefficients,
+    }
+
+
 def ridge_peers(X, y, l2):
     (m, n), classes, is_sparse = X.shape, y.max() + 1, sparse.issparse(X)
     X = sparse.csr_matrix(X) if is_sparse else X  # snapml takes no sparse array
@@ -64,5 +86,9 @@ def ridge_peers(X, y, l2):
             peers["glum"] = lambda tol: theta_of(glum_model(m, l2, tol).fit(X, y))
         if is_sparse and l2:
             peers["snapml"] = snap(dual=True)
+    if classes == 2 and not l2 and not is_sparse:
+        peers = unpenalised_peers(X, y) | peers
+    if classes > 2 and n > 500 and not is_sparse:  # L-BFGS is far slower there, and intelex has the faster one
+        return {name: peers[name] for name in ("scikit-learn newton-cg", "intelex lbfgs")}
     # A quick peer tried first limits the time spent on the others.
     return dict(sorted(peers.items(), key=lambda peer: peer[0] != "liblinear")) if is_sparse and n > 1000 else peers

@@ -96,6 +96,42 @@ def mixed_table(m, levels=(4, 7, 12, 20, 40, 65), numeric=8, seed=6):
     return frame, X, labels(rng, standard)
 
 
+def clicks(m, seed=0, shift=0.0, fields=20, width=2**20):
+    """Hashed fields with a few common values and many rare ones, at a rate of about 4%; and the true probabilities."""
+    random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(0, 0.3, width)
+    columns = np.sort((random.zipf(1.2, (m, fields)) % 100_000 * 2654435761 + np.arange(fields) * 40503) % width)
+    starts = np.arange(m + 1, dtype=np.int32) * fields
+    X = sparse.csr_array((np.ones(m * fields), columns.ravel().astype(np.int32), starts), shape=(m, width))
+    X.sum_duplicates()
+    p = 1 / (1 + np.exp(3.85 - shift - X @ effects))
+    return X, 1 * (random.random(m) < p), p
+
+
+def topics(m, n, classes, words=90, seed=0):
+    """tf-idf of documents whose words follow their class's own Zipf-like law. A tenth of the labels are random."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng, ranks = np.random.default_rng(seed), np.arange(1, n + 1)
+    y, rows, columns = rng.integers(classes, size=m), [], []
+    lengths = np.maximum(5, rng.lognormal(np.log(words), 0.7, m).astype(int))
+    for c in range(classes):
+        shares = np.exp(rng.normal(size=n) * np.minimum(1.1, 0.1 + np.log(ranks) / 9)) / ranks
+        rows.append(np.repeat(np.flatnonzero(y == c), lengths[y == c]))
+        columns.append(rng.choice(n, len(rows[-1]), p=shares / shares.sum()))
+    places = tuple(np.concatenate(each).astype(np.int32) for each in (rows, columns))
+    X = TfidfTransformer().fit_transform(sparse.csr_array((np.ones(len(places[0])), places), shape=(m, n)))
+    return sparse.csr_array(X), np.where(rng.random(m) < 0.1, rng.integers(classes, size=m), y)
+
+
+def embeddings(m, n, classes, seed=0):
+    """Like a language model's: of unit length, off centre, with a falling spectrum and uneven classes."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(2, classes + 2)
+    y = rng.choice(classes, m, p=shares / shares.sum())
+    X = (rng.normal(size=(m, n)) + 0.33 * rng.normal(size=(classes, n))[y]) / np.sqrt(np.arange(1, n + 1))
+    X = X @ np.linalg.qr(rng.normal(size=(n, n)))[0] + 0.1 * rng.normal(size=n)
+    return X / np.linalg.norm(X, axis=1, keepdims=True), y
+
+
 def public(name):
     """One of the UCI sets, as a matrix."""
     import pandas as pd
@@ -116,15 +152,15 @@ def public(name):
     return np.ascontiguousarray(values[:, :-1]), values[:, -1].astype(np.int64)
 
 
-# name: (generator, l2, target)
-TARGETS = {
-    "1,000,000 × 50, correlated": (partial(correlated, 1_000_000, 50), 1.0, 8),
-    "500,000 × 30, raw units": (partial(raw_units, 500_000, 30), 1.0, 8),
-    "50,000 × 500, correlated": (partial(correlated, 50_000, 500), 1.0, 4),
-    "900 × 7, raw units": (partial(raw_units, 900, 7), 1.0, 2),
-    "sparse text 200,000 × 100,000": (partial(text, 200_000, 100_000), 1.0, 4),
-    "one-hot and raw 300,000 × 150, CSR": (lambda: mixed_table(300_000)[1:], 1.0, 3),
-    "100,000 × 80, 10 classes": (partial(correlated, 100_000, 80, classes=10, spread=1.5), 1.0, 4),
+# name: (generator, l2)
+HEADLINE = {
+    "1,000,000 × 50, correlated": (partial(correlated, 1_000_000, 50), 1.0),
+    "500,000 × 30, raw units": (partial(raw_units, 500_000, 30), 1.0),
+    "50,000 × 500, correlated": (partial(correlated, 50_000, 500), 1.0),
+    "900 × 7, raw units": (partial(raw_units, 900, 7), 1.0),
+    "sparse text 200,000 × 100,000": (partial(text, 200_000, 100_000), 1.0),
+    "one-hot and raw 300,000 × 150, CSR": (lambda: mixed_table(300_000)[1:], 1.0),
+    "100,000 × 80, 10 classes": (partial(correlated, 100_000, 80, classes=10, spread=1.5), 1.0),
 }
 SWEEP = {
     "100 × 2": (partial(correlated, 100, 2), 1.0),
@@ -148,6 +184,7 @@ SWEEP = {
     "5,000 × 60, 10 classes": (partial(correlated, 5_000, 60, 0.5, classes=10), 1.0),
     "300,000 × 20, 4 classes, no penalty": (partial(raw_units, 300_000, 20, classes=4, spread=1.0), 0.0),
     "50,000 × 40, 100 classes": (partial(correlated, 50_000, 40, 0.5, classes=100, spread=1.5), 1.0),
+    "embeddings 22,000 × 384, 26 classes": (partial(embeddings, 22_000, 384, 26), 1.0),
     "sparse 50,000 × 5,000, l2 = 0.01": (partial(text, 50_000, 5_000, 30), 0.01),
     "sparse 20,000 × 20,000, 5 classes": (partial(text, 20_000, 20_000, 40, classes=5), 1.0),
 } | {
@@ -156,18 +193,7 @@ SWEEP = {
     if PUBLIC.is_dir()
 }
 LASSO = {
-    "10,000 × 600, correlated": (partial(correlated, 10_000, 600, active=60), 2),
-    "500 × 20,000": (partial(correlated, 500, 20_000, 0.5, active=20), 1.5),
-    "sparse text 50,000 × 50,000": (partial(text, 50_000, 50_000), 1.5),
+    "10,000 × 600, correlated": partial(correlated, 10_000, 600, active=60),
+    "500 × 20,000": partial(correlated, 500, 20_000, 0.5, active=20),
+    "sparse text 50,000 × 50,000": partial(text, 50_000, 50_000),
 }
-
-
-def clicks(m, seed=0, shift=0.0, fields=20, width=2**20):
-    """Hashed fields with a few common values and many rare ones, at a rate of about 4%; and the true probabilities."""
-    random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(0, 0.3, width)
-    columns = np.sort((random.zipf(1.2, (m, fields)) % 100_000 * 2654435761 + np.arange(fields) * 40503) % width)
-    starts = np.arange(m + 1, dtype=np.int32) * fields
-    X = sparse.csr_array((np.ones(m * fields), columns.ravel().astype(np.int32), starts), shape=(m, width))
-    X.sum_duplicates()
-    p = 1 / (1 + np.exp(3.85 - shift - X @ effects))
-    return X, 1 * (random.random(m) < p), p

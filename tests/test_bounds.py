@@ -118,7 +118,7 @@ def test_a_wide_ridge_is_optimal_in_a_few_times_the_steps_of_an_unbounded_one(bo
     X *= np.random.default_rng(0).random(X.shape) < 0.3
     model = logreg.fit(store(X), y, l2=1, bounds=bounds)
     assert_optimal(model, X, y, *bounds, l2=1)
-    assert model.n_iter <= 4 * logreg.fit(store(X), y, l2=1).n_iter
+    assert model.n_iter <= 4 * logreg.fit(sparse.csr_array(X), y, l2=1).n_iter  # a dense one starts at its optimum
 
 
 @pytest.mark.parametrize("l2", [0, 1])

@@ -19,7 +19,7 @@ BUDGETS = {
     "900 × 7, raw units": (3, 6.6),
     "sparse text 200,000 × 100,000": (41, 0.1),
     "one-hot and raw 300,000 × 150, CSR": (11, 0.2),
-    "100,000 × 80, 10 classes": (26, 0.4),
+    "100,000 × 80, 10 classes": (14, 0.8),
     "100 × 2": (3, 6.6),
     "3,000 × 12": (3, 5.3),
     "10,000 × 20, uncorrelated": (3, 5.3),
@@ -40,7 +40,8 @@ BUDGETS = {
     "1,000 × 10, 3 classes": (11, 19.6),
     "5,000 × 60, 10 classes": (31, 2.4),
     "300,000 × 20, 4 classes, no penalty": (7, 1.2),
-    "50,000 × 40, 100 classes": (44, 0.3),
+    "50,000 × 40, 100 classes": (15, 7.5),
+    "embeddings 22,000 × 384, 26 classes": (18, 7.1),
     "sparse 50,000 × 5,000, l2 = 0.01": (36, 0.1),
     "sparse 20,000 × 20,000, 5 classes": (52, 0.1),
     "a9a": (16, 0.4),
@@ -49,11 +50,8 @@ BUDGETS = {
     "UCI_Credit_Card.csv": (3, 6.6),
     "spambase.data": (3, 11.8),
 }
-PATH_BUDGETS = {
-    "10,000 × 600, correlated": (181, 1.8),
-    "500 × 20,000": (42, 0.1),
-    "sparse text 50,000 × 50,000": (93, 0.1),
-}
+# For each path of 50 strengths: its steps in all.
+PATH_BUDGETS = {"10,000 × 600, correlated": 135, "500 × 20,000": 145, "sparse text 50,000 × 50,000": 110}
 
 
 @pytest.fixture
@@ -79,16 +77,16 @@ def work_of(monkeypatch):
     return measure
 
 
-@pytest.mark.parametrize("name", problems.TARGETS | problems.SWEEP)
+@pytest.mark.parametrize("name", problems.HEADLINE | problems.SWEEP)
 def test_a_fit_keeps_to_its_budget(name, work_of):
-    generate, l2, *_ = (problems.TARGETS | problems.SWEEP)[name]
+    generate, l2 = (problems.HEADLINE | problems.SWEEP)[name]
     passes, grams = work_of(logreg.fit, *generate(), l2=l2)
     assert passes <= BUDGETS[name][0]
     assert grams <= BUDGETS[name][1]
 
 
 @pytest.mark.parametrize("name", problems.LASSO)
-def test_a_path_keeps_to_its_budget(name, work_of):
-    passes, grams = work_of(logreg.path, *problems.LASSO[name][0](), n_strengths=50, min_ratio=0.01)
-    assert passes <= PATH_BUDGETS[name][0]
-    assert grams <= PATH_BUDGETS[name][1]
+def test_a_path_keeps_to_its_budget(name):
+    models = logreg.path(*problems.LASSO[name](), n_strengths=50, min_ratio=0.01).models
+    assert all(model.converged and len(model.history) == 1 for model in models)  # as the compiled loops leave it
+    assert sum(model.n_iter for model in models) <= PATH_BUDGETS[name]

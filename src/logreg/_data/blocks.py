@@ -108,7 +108,11 @@ class Block(ABC):
         """About a share of the rows, drawn by what they add to a Hessian's trace; how many each stands for; and
         the most that any row adds. A small block gives all its rows.
         """
-        return np.arange(len(mass)), np.ones(len(mass)), float((self.norms(scaling) * mass).max())
+        norms = self.norms(scaling)
+        return *self.drawn(mass, norms, share), float((norms * mass).max())
+
+    def drawn(self, mass: Floats, norms: Floats, share: float) -> tuple[Indices, Floats]:
+        return np.arange(len(mass)), np.ones(len(mass))
 
 
 class Dense(Block):

@@ -69,10 +69,8 @@ class Compiled(Block):
             return super().loss(family, theta, y, weight, offset)
         return fused(self, theta, frozen(y), optional(weight), optional(offset), np.empty((1, 0)), False)[0]
 
-    def important_rows(self, mass: Floats, scaling: Scaling, share: float) -> tuple[Indices, Floats, float]:
-        norms = self.norms(scaling)
-        picked, counts = passes.pick_rows(mass, norms, share * len(mass) if share < 1 else 1e200)
-        return picked, counts, float((norms * mass).max())
+    def drawn(self, mass: Floats, norms: Floats, share: float) -> tuple[Indices, Floats]:
+        return passes.pick_rows(mass, norms, share * len(mass) if share < 1 else 1e200)
 
     def _stored_norms(self, scaling: Scaling) -> Floats:
         norms = np.zeros(self.shape[0])

@@ -37,7 +37,7 @@ from .factor import WELL_CONDITIONED, Factor, factor_hessian
 from .forms import hessian_form
 
 # The largest relative change of a probability that is accepted. Feasibility ends at 1, and this leaves a margin.
-_FEASIBLE = 0.5
+FEASIBLE = 0.5
 # A copy of a column in the working set shares its error, so this share of l1 is taken for a tie.
 TIE = 1e-6
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -97,11 +97,11 @@ def certify(
         left_to_penalty &= ~curved
     needs_product = bool(np.count_nonzero(left_to_penalty))
     change, product = _effects_of(witnesses, theta, steps, needs_product, polish, overlapping)
-    if not change <= _FEASIBLE:
+    if not change <= FEASIBLE:
         return Proof(math.inf, point, True, doubtful)
     step = steps[0]
     if polish and not needs_product:
-        return _after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
+        return after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
     shortfall = math.sqrt(abs(float(np.vdot(slope, step))) / tolerance.excess)
     if needs_product:
         left = np.abs(penalty.subgradient(theta, gradient - product - penalty.l2 * step)) * left_to_penalty
@@ -120,9 +120,9 @@ def certify_factored(
     conditioning = lapack.dpocon(lower, objective.weight, "L")[0]
     step = lapack.dpotrs(lower, point.gradient[0] + l2 * point.theta[0], 1)[0][None]
     change = float(np.abs(X.scores(objective.applied.raw_theta(step))).max()) * (1 + drift) + drift
-    if not (conditioning >= WELL_CONDITIONED and change <= _FEASIBLE):
+    if not (conditioning >= WELL_CONDITIONED and change <= FEASIBLE):
         return Proof(math.inf, point)
-    return _after_step(point, step, l2, change, tolerance)
+    return after_step(point, step, l2, change, tolerance)
 
 
 def count_violations(
@@ -136,7 +136,11 @@ def count_violations(
     return int(np.count_nonzero(violating))
 
 
-def _after_step(point: Point, step: Floats, l2: Floats, change: float, tolerance: Tolerance) -> Proof:
+def largest_change(rows: Rows, step: Floats) -> Largest:
+    return Largest(rows.counted(np.abs(rows.X.scores(step)).max(axis=0)).max())
+
+
+def after_step(point: Point, step: Floats, l2: Floats, change: float, tolerance: Tolerance) -> Proof:
     """Newton's step leaves a share of the slope that is no more than the probabilities' relative `change`.
 
     The loss and gradient at θ − d are the quadratic model's: that point is never evaluated.
@@ -196,7 +200,7 @@ def _effects(
     rows: Rows, family: Family, theta: Floats, steps: Floats, product: bool, polish: bool, robust: Scaling | None
 ) -> tuple[Largest, Floats | None]:
     changes = rows.X.scores(steps.reshape(-1, theta.shape[1])).reshape(2, len(theta), -1)
-    if not product and (bound := len(changes) * family.change_per_score * np.abs(changes).max()) <= _FEASIBLE:
+    if not product and (bound := len(changes) * family.change_per_score * np.abs(changes).max()) <= FEASIBLE:
         return Largest(bound), None
     scores = rows.scores(theta)
     fitted = family.terms(scores, rows.y)[2]

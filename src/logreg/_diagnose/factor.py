@@ -31,9 +31,24 @@ _LOST_CURVATURE = 1e-10
 # On a unit diagonal: the rounding of one entry, and enough to factor a singular matrix.
 _LEAST_JITTER, _SINGULAR_JITTER = 1e-15, 1e-13
 _JITTER_GROWTH = 100
+# Factoring a matrix of this size takes about a second.
+_LONG_CALL, _PANEL = 5000, 384
 
 # From rows V to V·H and V·H·Vᵀ.
 Products: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+
+
+def _in_panels(matrix: Floats) -> tuple[Floats, int]:
+    """LAPACK's `dpotrf`, a few columns at a time, so that Ctrl-C is heard."""
+    for first in range(0, len(matrix), _PANEL):
+        own, below = slice(first, first + _PANEL), slice(first + _PANEL, None)
+        matrix[first:, own] -= (matrix[own, :first] @ matrix[first:, :first].T).T
+        matrix[own, own], failed = lapack.dpotrf(matrix[own, own], lower=1)
+        if failed:
+            return matrix, failed
+        matrix[below, own] = solve_triangular(matrix[own, own], matrix[below, own].T, lower=True, check_finite=False).T
+        matrix[:first, own] = 0.0
+    return matrix, 0
 
 
 def cholesky(matrix: Floats, jitter: float = _LEAST_JITTER) -> Floats:
@@ -41,7 +56,9 @@ def cholesky(matrix: Floats, jitter: float = _LEAST_JITTER) -> Floats:
     while jitter < len(matrix):
         raised = matrix.copy()
         raised.ravel()[:: len(matrix) + 1] *= 1 + jitter
-        lower, failed = lapack.dpotrf(raised.T, lower=1, overwrite_a=1)
+        lower, failed = (
+            _in_panels(raised.T) if len(matrix) > _LONG_CALL else lapack.dpotrf(raised.T, lower=1, overwrite_a=1)
+        )
         if not failed:
             return cast(Floats, lower)
         jitter *= _JITTER_GROWTH

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._data.blocks import Block
+from .._data.blocks import Block, Dense
 from .._data.dataset import Dataset
 from .._data.rows import Rows
 from .._maths.family import Design, Family
@@ -51,6 +51,20 @@ class _Design(NamedTuple):
         parts = np.array_split(axes, 1 + min(len(axes) - 1, len(axes) * self.X.shape[0] // (4 * _BATCH_NUMBERS)))
         matrix = np.vstack([self.sums(times(self.X.scores(part)[:, None])[:, 0]) for part in parts])
         return (matrix + matrix.T) / 2
+
+
+def grams(X: Block, weights: Floats, scaling: Scaling) -> Floats:
+    """A Gram matrix for each row of weights. If those are many, all come from one product with the columns' pairs."""
+    width = X.shape[1] + 1
+    if X.sparse or len(weights) <= width:
+        return np.array([X.gram(own, scaling) for own in weights])
+    (first, second), length = np.triu_indices(width), max(_BATCH_NUMBERS // width**2, 256)
+    halves, whole = np.zeros((len(weights), len(first))), np.empty((len(weights), width, width))
+    for top in range(0, X.shape[0], length):
+        columns = Dense(X.values[top : top + length]).standardised(scaling).columns
+        halves += weights[:, top : top + length] @ (columns[first] * columns[second]).T
+    whole[:, first, second] = whole[:, second, first] = halves
+    return whole
 
 
 class RowCurvature(NamedTuple):

@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from .. import _limits
-from .._data.dataset import Largest
+from .._data.dataset import Dataset, InMemory, Largest
 from .._data.partitions import Partitioned, tree_total
 from .._data.rows import Rows
 from .._data.threads import Workers
@@ -29,6 +29,9 @@ from .partitions import are_lined_up, line_up
 from .reading import CheckedData, Reading, check_has_rows, count_fills, fills_by_name
 from .schema import Schema
 from .table import Data
+
+# Encoded rows of this many entries take about 250 MB.
+_MOST_GATHERED = 20_000_000
 
 
 class _Tally(Counter[Any]):
@@ -218,6 +221,10 @@ def _read_partition(reading: Reading, classes: Array, factors: Floats | None, nu
     return reading.rows_of(table, reading.schema, classes, codes, factors)
 
 
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
+
+
 def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
     if data.conditional_on is not None:
         raise ValueError("conditional_on= needs each group's rows in one place: compute the Dask collection first")
@@ -241,13 +248,16 @@ def read_lazily(data: Data, reading: Reading, workers: Workers) -> CheckedData:
     sparse = bool(survey.stored) or encodes_sparse(schema)
     per_row = survey.stored / sum(lengths) if survey.stored else schema.entries_a_row if sparse else schema.n_columns
     single = isinstance(data.X, da.Array) and data.X.dtype == np.float32
-    dataset = Partitioned(
+    dataset: Dataset = Partitioned(
         partitions,
         partial(_read_partition, reading._replace(schema=schema), classes, factors),
         sum(lengths),
         (schema.n_columns, per_row, sparse, float(np.finfo(np.float32 if single else np.float64).eps)),
         workers,
     )
+    # Looking up so many levels again in every pass would take far longer than the pass.
+    if schema.levels and schema.n_columns > _limits.HESSIAN_COEFFICIENTS and dataset.entries <= _MOST_GATHERED:
+        dataset = InMemory.stacked(dataset.total(_listed, size=dataset.entries), workers)
     return CheckedData(
         dataset,
         schema,

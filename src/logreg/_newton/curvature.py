@@ -1,4 +1,4 @@
-"""Three ways to estimate the Hessian during a pass, from crude and cheap to exact.
+"""Ways to estimate the Hessian during a pass, from crude and cheap to exact.
 
 An estimator `collect`s sums over the rows, and makes a `Curvature` of them. They only steer the search.
 """
@@ -13,7 +13,8 @@ from scipy.linalg import lapack
 
 from .._data.dataset import Largest
 from .._data.rows import Rows
-from .._diagnose.factor import STEERABLE, cholesky, factor_hessian
+from .._diagnose.eliminated import Eliminated, sparse_gram
+from .._diagnose.factor import STEERABLE, WELL_CONDITIONED, cholesky, factor_hessian
 from .._diagnose.forms import RowCurvature
 from .._maths.family import Family
 from .._maths.penalty import Penalty
@@ -75,6 +76,17 @@ class Estimator(ABC):
         return picked, counts if rows.weight is None else counts * rows.weight[picked], heaviest
 
 
+def _damping(diagonal: Floats, objective: Objective, penalty: Penalty, point: Point) -> Floats | None:
+    """A column whose rows are all saturated has no curvature. This keeps its step within reason."""
+    slope = np.abs(penalty.slope(point.theta, point.gradient))
+    least = slope / (_LONGEST_MOVE * (1 + np.abs(point.theta)))
+    if not np.count_nonzero(flat := least > diagonal):
+        return None
+    # A slope that is only rounding would then multiply θ at every step, so it may move an entry by 1 at most.
+    rounding = objective.gradient_rounding(point, np.sqrt(np.abs(diagonal)))
+    return np.asarray((np.where(slope < rounding, rounding, least) - diagonal) * flat)
+
+
 class Full(Estimator):
     """The whole Hessian."""
 
@@ -90,18 +102,34 @@ class Full(Estimator):
     def curvature(self, sums: Any, objective: Objective, penalty: Penalty, point: Point) -> Curvature:
         hessian, theta = sums[1], point.theta
         diagonal = hessian.diagonal().reshape(theta.shape) + penalty.l2
-        # A column whose rows are all saturated has no curvature. Damping keeps its step within reason.
-        slope = np.abs(penalty.slope(theta, point.gradient))
-        least, damping = slope / (_LONGEST_MOVE * (1 + np.abs(theta))), None
-        if np.count_nonzero(flat := least > diagonal):
-            # A slope that is only rounding would then multiply θ at every step, so it may move an entry by 1 at most.
-            rounding = objective.gradient_rounding(point, np.sqrt(np.abs(diagonal)))
-            damping = (np.where(slope < rounding, rounding, least) - diagonal) * flat
+        damping = _damping(diagonal, objective, penalty, point)
         diagonal = diagonal if damping is None else diagonal + damping
         if not penalty.smooth:
             return Curvature(hessian, diagonal, None)
         factor = factor_hessian(objective, theta, hessian, penalty.l2, enough=STEERABLE * self.exact, damping=damping)
         return Curvature(hessian, diagonal, factor.solve, factor.conditioning)
+
+
+class Sparse(Estimator):
+    """The whole Hessian, for one score a row and rows of few entries, such as a column's thousands of levels."""
+
+    full = True
+
+    @property
+    def exact(self) -> bool:
+        return False  # for a proof it would have to be dense
+
+    def collect(self, rows: Rows, family: Family, fitted: Floats) -> tuple[float, Any]:
+        mass = rows.weighted(family.variances(fitted)[0])
+        return mass.sum(), sparse_gram(rows.X, mass, self.scaling)
+
+    def curvature(self, sums: Any, objective: Objective, penalty: Penalty, point: Point) -> Curvature:
+        diagonal = sums[1].diagonal()[None] + penalty.l2
+        damping = _damping(diagonal, objective, penalty, point)
+        diagonal = diagonal if damping is None else diagonal + damping
+        factor = Eliminated.of(sums[1], diagonal[0], objective.free)
+        conditioning = factor.conditioning
+        return Curvature(diagonal[0], diagonal, factor.solve, conditioning if conditioning < WELL_CONDITIONED else 1.0)
 
 
 class Kronecker(Estimator):

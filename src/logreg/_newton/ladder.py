@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from .. import _limits
 from .._data import prices
+from .._diagnose.eliminated import suits_elimination
+from .._maths.multinomial import Multinomial
 from .._maths.penalty import Penalty
 from .._objective import Objective
-from .curvature import Diagonal, Estimator, Full, Kronecker
+from .by_class import ByClass
+from .curvature import Diagonal, Estimator, Full, Kronecker, Sparse
 
 # A search shrinks its error by about e to this power, and makes about this many full estimates on the way.
 _LOG_REDUCTION, _ESTIMATES = 7, 1.5
@@ -24,6 +27,12 @@ _DRAWING, _SPARSE_MOMENTS = 0.6, 0.75
 _KRONECKER_ABOVE, _DIAGONAL_ABOVE, _LASSO_DIAGONAL_ABOVE = 3, 8, 40
 # The Kronecker estimate reads this many rows for each column, and at least this many, on at most this many columns.
 _KRONECKER_ROWS_A_COLUMN, _KRONECKER_ROWS, _KRONECKER_WIDTH = 30, 3000, 3000
+# The same for the block of one class. Within that range all classes together draw each row this many times.
+_BLOCK_ROWS_A_COLUMN, _BLOCK_ROWS, _BLOCK_DRAWS = (4, 16), 1000, 2
+# All blocks hold at most this many numbers. In passes of fewer multiplications, their Python outweighs their gain.
+_MOST_BLOCKS, _BLOCK_WORK = 2**27, 1e7
+# The price of a sparse Hessian and its factor.
+_SPARSE_HESSIAN = 10
 # The lasso factors only its support, but at most steps. That matters once it has about this many coefficients.
 _LARGE_LASSO, _LASSO_FACTORINGS = 1000, 4
 # Witnesses: rows for each entry whose curvature is used, and the share of a pass that may buy more of them.
@@ -68,6 +77,19 @@ def exact_estimator(objective: Objective, price: float = 0.0) -> Full:
     return Full(objective.applied, (objective.shape[0] * objective.shape[1]) ** 2, price, 0.0)
 
 
+def _by_class(objective: Objective, times: _Times) -> ByClass | None:
+    data, (k, width) = objective.dataset, objective.shape
+    is_large = data.in_memory and data.compiled and (data.entries * k >= _BLOCK_WORK or k > width)
+    if not (type(objective.family) is Multinomial and is_large) or k * width**2 > _MOST_BLOCKS:
+        return None
+    least, most = (max(each * width, _BLOCK_ROWS) for each in _BLOCK_ROWS_A_COLUMN)
+    rows = min(max(least, _BLOCK_DRAWS * data.n_rows / k), most, data.n_rows)
+    drawn = rows * times.rough_row + data.n_rows * prices.PICKED_ROW + prices.STEP
+    whole = data.n_rows * width**2 * data.prices.gram_pair if k > width and not data.sparse else math.inf
+    price = k * (min(drawn, whole) / times.one_pass + times.factoring(width))
+    return ByClass(objective.applied, 0, price, _KRONECKER_CONTRACTION, rows / data.n_rows if drawn < whole else None)
+
+
 def curvatures(objective: Objective, penalty: Penalty, crude: bool = True) -> tuple[Estimator, ...]:
     """Without `crude`, as for a tight tolerance, only full Hessians if there can be any."""
     data, scaling, (k, width) = objective.dataset, objective.applied, objective.shape
@@ -93,14 +115,20 @@ def curvatures(objective: Objective, penalty: Penalty, crude: bool = True) -> tu
         ladder = [exact_estimator(objective, times.hessian(m) + factoring)]
         if data.compiled and not objective.family.couples_rows:
             ladder.insert(0, min(map(thinned, _SHARES), key=passes_in_all))
+        if suits_elimination(objective) and penalty.smooth and not penalty.l2[1:].all():
+            ladder = [Sparse(scaling, size, _SPARSE_HESSIAN, _SINGLE_CONTRACTION), ladder[-1]]
         if not crude:
             return tuple(ladder)
-    softmax = objective.family.rank > 1
-    if softmax and penalty.smooth and width <= _KRONECKER_WIDTH and (not ladder or ladder[0].price > _KRONECKER_ABOVE):
+    is_dear = objective.family.rank > 1 and penalty.smooth and (not ladder or ladder[0].price > _KRONECKER_ABOVE)
+    if is_dear and (by_class := _by_class(objective, times)):
+        ladder = [by_class, *ladder] if not ladder or by_class.price < ladder[0].price / 2 else ladder
+    elif is_dear and width <= _KRONECKER_WIDTH:
         share = min(1.0, max(_KRONECKER_ROWS_A_COLUMN * width, _KRONECKER_ROWS) / m)
         eigen = width**3 * prices.EIGEN_CUBE + width**2 * prices.EIGEN_SQUARE + 4 * prices.STEP
         price = times.hessian(share * m, True) / times.grams + drawing + eigen / times.one_pass
-        ladder.insert(0, Kronecker(scaling, width**2, price, _KRONECKER_CONTRACTION, share if data.compiled else None))
+        ladder.insert(
+            0, Kronecker(scaling, width**2 + k**2, price, _KRONECKER_CONTRACTION, share if data.compiled else None)
+        )
     if not ladder or (
         penalty.active and ladder[0].price > (_DIAGONAL_ABOVE if penalty.l1 is None else _LASSO_DIAGONAL_ABOVE)
     ):

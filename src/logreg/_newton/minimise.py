@@ -16,10 +16,13 @@ from .._data.dataset import InMemory
 from .._data.rows import Rows
 from .._diagnose.certificate import Proof, certify, count_violations
 from .._diagnose.collinearity import redundant_columns
+from .._diagnose.eliminated import certify_eliminated
 from .._diagnose.screening import Screen
 from .._diagnose.separation import UndecidedError, find_separation
+from .._diagnose.star import certify_by_class
 from .._driver import Iterate
 from .._maths.family import Family
+from .._maths.multinomial import Multinomial
 from .._maths.penalty import Penalty
 from .._maths.subspace import embedded
 from .._objective import Objective, Point
@@ -28,7 +31,7 @@ from .._status import Status
 from .._task import Separation
 from .._types import Floats, Indices
 from . import policy
-from .curvature import Estimator
+from .curvature import Estimator, Sparse
 from .ladder import Witnesses, curvatures, exact_estimator, witnesses
 from .plain import plain_newton
 from .policy import Ending, Goal, Progress
@@ -39,6 +42,8 @@ from .working_set import choose_working_set
 
 # After more violations than this, the next working set is likely to fall short too.
 _FEW_VIOLATIONS = 20
+# From this size on, a proof with a block for each class is tried first.
+_MANY_CLASSES, _MANY_ENTRIES = 15, 500
 
 Begin = Callable[[Objective, Penalty, Floats, tuple[Estimator, ...]], State]
 
@@ -211,6 +216,16 @@ class Minimiser:
         polish = penalty.smooth and objective.has_exact_hessian and not self._overlapping
         if polish and (hessian := state.exact_hessian) is not None:
             return certify(objective, penalty, point, curved, tolerance, hessian, polish, self._overlapping), level
+        if level == 0 and _has_many_free_classes(objective, penalty):
+            proof = certify_by_class(objective, point, tolerance)
+            if proof.shortfall <= 1 or (proof.shortfall < math.inf and not stalled):
+                return proof, level
+        if polish and isinstance(state.ladder[0], Sparse):
+            proof = certify_eliminated(objective, penalty.l2, point, tolerance)
+            if proof.shortfall <= 1 or (proof.shortfall < math.inf and not stalled):
+                return proof, level
+            if proof.runaway and state.ending is Ending.UNBOUNDED:
+                return proof, level
         sizes = (int(np.count_nonzero(mask)) for mask in (spared, curved, curved.any(axis=0)))
         options = witnesses(objective, *sizes)
         while True:
@@ -259,6 +274,11 @@ class Minimiser:
         if self.separation:
             return Status.SEPARATED
         return Status.MAX_ITER if self.undecided or ending is Ending.EXHAUSTED else None
+
+
+def _has_many_free_classes(objective: Objective, penalty: Penalty) -> bool:
+    is_free = type(objective.family) is Multinomial and penalty.smooth and not penalty.active
+    return is_free and objective.shape[0] >= _MANY_CLASSES and objective.shape[0] * objective.shape[1] >= _MANY_ENTRIES
 
 
 def _important_rows(rows: Rows, family: Family, theta: Floats, scaling: Scaling, share: float) -> list[Rows]:

@@ -27,6 +27,8 @@ _MOST_COEFFICIENTS = 100
 _MOST_WORK = 3e7
 # After a step with a decrement below this, the Hessian has hardly changed.
 _NEAR = 1e-3
+# Above this decrement, a Hessian in single precision steers as well, unless a pivot is less than this share.
+_FAR, _SINGLE = 10, 1e-4
 # Beside the cost, a rise that may be rounding.
 _ROUNDING = 1e-13
 
@@ -43,6 +45,7 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
     ridge, previous_cost, previous = np.diag(l2), math.inf, 0.0  # `previous` is the last decrement
     lower = factored = ridge  # the last Hessian's factor, and the variances that went into it
     last, steps, was_held = theta, 0, np.zeros(len(l2), bool)
+    may_be_rough = X.compiled
     for _ in range(_MOST_PASSES):
         loss, gradient, fitted = X.loss_and_gradient(family, applied.raw_theta(theta), y, weight, offset, True)
         gradient = applied.standard_gradient(gradient)
@@ -62,15 +65,20 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
             decrement = abs(float(lapack.dpotrs(lower, slope, 1)[0].dot(slope)))
             close = after_one_more(decrement, math.sqrt(decrement / previous), False) <= goal.decrement(cost)
         if not close:
-            hessian = X.gram(variances if weight is None else variances * weight, applied) + ridge
+            rough = may_be_rough and not 0 < previous < _FAR
+            masses = variances if weight is None else variances * weight
+            hessian = X.gram(masses, applied, np.arange(len(y)) if rough else None) + ridge
             if held is not None:
                 hessian, was_held = np.where(held | held[:, None], np.diag(hessian.diagonal()), hessian), held
             (lower, step, failed), factored = lapack.dposv(hessian, slope, 1), variances
             decrement = float(step.dot(slope))
+            if rough and (failed or decrement < _NEAR or (lower.diagonal() ** 2 < _SINGLE * hessian.diagonal()).any()):
+                may_be_rough, previous = False, 0.0
+                continue
             if failed or not 0 <= decrement < 4 * cost:
                 return
             rate = math.sqrt(decrement / previous) if previous else math.nan
-            close = rate < 1 and after_one_more(decrement, rate, True) <= goal.decrement(cost)
+            close = rate < 1 and not rough and after_one_more(decrement, rate, True) <= goal.decrement(cost)
         if close:
             drift = 0.0 if factored is variances else float(np.abs(factored / variances - 1).max())
             point, tolerance = Point(theta, loss, gradient), goal.tolerance(cost)

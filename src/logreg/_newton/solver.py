@@ -27,6 +27,7 @@ from .curvature import Estimator
 from .minimise import Minimiser, TiedToBoundsError
 from .peaks import highest_peak
 from .policy import DEFAULT_TOL, MACHINE_TOL, Goal
+from .row_space import start_in_row_space, suits_row_space
 from .search import State, started
 from .start import draw_sample, start_from_sample
 from .stretches import Stretch, stretches, suits
@@ -139,7 +140,9 @@ class Solver:
         return Minimiser(objective, theta, self.goal, self._begin, screen=Screen() if wide else None), positions
 
     def _begin(self, objective: Objective, penalty: Penalty, theta: Floats, ladder: tuple[Estimator, ...]) -> State:
-        if self._sample is None:
+        if not theta[:, 1:].any() and suits_row_space(objective, penalty):
+            state = started(objective, start_in_row_space(objective, penalty, theta, self.goal), ladder)
+        elif self._sample is None:
             state = started(objective, theta, ladder)
         else:
             sample, self._sample = self._sample, None

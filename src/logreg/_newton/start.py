@@ -10,6 +10,7 @@ from .._maths.penalty import Penalty
 from .._objective import Columns, Objective
 from .._problem import Problem
 from .._types import Floats
+from .by_class import ByClass
 from .curvature import Estimator
 from .ladder import curvatures
 from .policy import Goal, Progress
@@ -72,7 +73,7 @@ def start_from_sample(
     goal = Goal(math.sqrt(row_weight * theta.size) * _SAMPLE_ACCURACY, row_weight, bounded=True)
     rough = last_state(search(part, penalty, started(part, theta, curvatures(part, penalty)), goal, False), _MOST_STEPS)
     first, theta = ladder[0], rough.point.theta
-    if not (first.share and columns.all_seen):
+    if not (first.share and columns.all_seen) or isinstance(first, ByClass):
         return started(objective, theta, ladder)
     # From as many rows as the estimator would read of the whole, if the sample has them.
     share = min(1.0, first.share * objective.dataset.n_rows / sample.n_rows)

@@ -1,0 +1,168 @@
+"""The methods for particular shapes: lasso paths, many classes, thousands of levels, and far more columns than rows."""
+
+import tracemalloc
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
+
+import logreg
+from logreg._diagnose import factor
+
+
+def problem(seed, m, n, k, density=1.0):
+    """Correlated columns in uneven units, of which one is a copy and one is empty."""
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(m, n)) + rng.normal(size=(m, 1)) + 0.5) * (rng.random((m, n)) < density)
+    y = (X[:, :8] @ rng.normal(size=(min(n, 8), k)) + rng.gumbel(size=(m, k))).argmax(axis=1)
+    y[:k], X[:, -1], X[:, -2] = np.arange(k), 0.0, X[:, 0]
+    X *= rng.lognormal(0, 0.5, n)
+    return sparse.csr_array(X) if density < 1 else X, y
+
+
+def loss_and_slopes(theta, X, y, weight, offset=0.0):
+    theta = np.atleast_2d(theta)
+    scores = X @ theta[:, 1:].T + theta[:, 0] + np.reshape(offset, (-1, 1))
+    logs = special.log_softmax(scores if len(theta) > 1 else np.c_[0 * scores, scores], axis=1)
+    residuals = ((np.exp(logs) - np.eye(logs.shape[1])[y]) * weight[:, None])[:, -len(theta) :]
+    return -weight @ logs[np.arange(len(y)), y], np.c_[residuals.sum(axis=0), (X.T @ residuals).T]
+
+
+def assert_optimal(model, X, y, weight, l1, l2, intercept=True, offset=0.0):
+    """By the KKT conditions. `l1` and `l2` have one entry for each column."""
+    theta, (loss, slopes) = np.atleast_2d(model.theta), loss_and_slopes(model.theta, X, y, weight, offset)
+    coef, pulls = theta[:, 1:], slopes[:, 1:] + l2 * theta[:, 1:]
+    excess = np.where(coef == 0, np.abs(pulls) - l1, np.abs(pulls + l1 * np.sign(coef)))
+    assert model.converged
+    assert (excess <= 2e-3 * np.where(l1 > 0, l1, l1.max())).all()
+    assert np.abs(slopes[:, 0] if intercept else theta[:, 0]).max() <= 2e-3 * l1.max()
+    assert model.cost == pytest.approx((loss + (l1 * np.abs(coef) + l2 / 2 * coef**2).sum()) / weight.sum(), rel=1e-8)
+
+
+SHAPES = [(40, 6, 2, 1), (900, 30, 2, 1), (50, 700, 2, 1), (300, 12, 6, 1), (60, 300, 4, 1), (500, 40, 2, 0.2)]
+SHAPES += [(2500, 1500, 2, 0.01), (1200, 900, 5, 0.02)]
+
+
+@pytest.mark.parametrize("variant", ["plain", "weights and a ridge", "factors", "no intercept", "few strengths"])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_every_model_of_a_path_is_optimal(shape, variant):
+    (X, y), (m, n, k, _), rng = problem(len(variant), *shape), shape, np.random.default_rng(1)
+    weight, factors, offset, options = np.ones(m), np.ones(n), 0.0, {"n_strengths": 25, "l1_ratio": 1.0}
+    if variant == "weights and a ridge":
+        weight, options["l1_ratio"] = np.r_[np.ones(k), rng.integers(0, 4, m - k)], 0.6
+    elif variant == "factors":
+        factors, offset = np.r_[1, 1, 1, 0, rng.uniform(0.5, 2, n - 4)], rng.normal(size=m) * (k == 2)
+        options |= {"penalty_factor": factors, "offset": offset if k == 2 else None}
+    options |= {"intercept": variant != "no intercept"} | ({"n_strengths": 3} if variant == "few strengths" else {})
+    path = logreg.path(X, y, sample_weight=weight, standardize=False, min_ratio=0.01, **options)
+    for strength, model in zip(path.strengths, path.models, strict=True):
+        l1, l2 = strength * factors * options["l1_ratio"], strength * factors * (1 - options["l1_ratio"])
+        assert_optimal(model, X, y, weight, l1, l2, options["intercept"], offset)
+        assert not model.theta.flags.writeable
+
+
+@pytest.mark.parametrize("shape", [(400, 100, 8, 1), (1200, 900, 5, 0.02)], ids=str)
+def test_one_lasso_of_many_classes_is_optimal(shape):
+    X, y = problem(0, *shape)
+    model = logreg.fit(X, y, l1=0.5)
+    assert_optimal(model, X, y, np.ones(len(y)), np.full(shape[1], 0.5), 0.0)
+    assert model.history.iteration[-1] == model.n_iter
+
+
+def test_folds_side_by_side_give_the_same_bits():
+    X, y = problem(0, 900, 30, 3)
+    one, two = (logreg.fit_cv(X, y, n_strengths=10, standardize=False, threads=count) for count in (1, 2))
+    assert_array_equal(one.scores, two.scores)
+    assert_array_equal(one.path.theta, two.path.theta)
+
+
+def distance_in_errors(model, X, y, l2):
+    """Newton's decrement, from the whole Hessian."""
+    Z, theta, p = np.c_[np.ones(len(y)), X], np.atleast_2d(model.theta), model.predict_proba(X)
+    ridge, p = l2 * (np.arange(Z.shape[1]) > 0), p[:, -len(theta) :]
+    slope = (loss_and_slopes(theta, X, y, np.ones(len(y)))[1] + ridge * theta).ravel()
+    spread = (p[:, :, None] * Z[:, None]).reshape(len(y), -1)
+    hessian = np.diag(np.tile(ridge, len(theta))) - spread.T @ spread
+    for c, own in enumerate(np.split(np.arange(theta.size), len(theta))):
+        hessian[np.ix_(own, own)] += Z.T @ (p[:, [c]] * Z)
+    return np.sqrt(slope @ np.linalg.lstsq(hessian, slope, 1e-12)[0])
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+@pytest.mark.parametrize(("m", "n", "k"), [(12_000, 6, 90), (13_000, 50, 16)])
+def test_many_classes(m, n, k, l2):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(m, n))
+    y = (X @ rng.normal(size=(n, k)) / n**0.5 + rng.gumbel(size=(m, k))).argmax(axis=1)
+    model = logreg.fit(X := X * np.geomspace(0.1, 100, n) + 3, y, l2=l2)
+    assert model.converged
+    assert distance_in_errors(model, X, y, l2) < 0.01
+
+
+def test_many_classes_still_show_separation_and_redundancy():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(8000, 25)), rng.integers(0, 20, 8000)
+    with pytest.warns(logreg.CollinearityWarning, match="x26"):
+        assert logreg.fit(np.c_[X, X[:, 0] - X[:, 1]], y).converged
+    with pytest.warns(logreg.SeparationWarning, match="x26"):
+        logreg.fit(np.c_[X, (y == 3) & (X[:, 0] > 1)], y)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("options", [{}, {"intercept": False}, {"standardize": True}], ids=str)
+def test_a_wide_ridge_starts_at_its_optimum(k, options):
+    X, y = problem(0, 40, 1500, k)
+    model = logreg.fit(X, y, l2=3, **options)
+    assert model.n_iter <= 2
+    assert_allclose(model.theta, logreg.fit(sparse.csr_array(X), y, l2=3, **options).theta, atol=1e-4)
+
+
+def levels(n_levels, rows_each):
+    rng, m = np.random.default_rng(0), n_levels * rows_each
+    frame = pd.DataFrame({"x": rng.normal(2000, 5, m), "g": pd.Categorical(np.arange(m) % n_levels)})
+    frame["h"] = rng.choice(list("abc"), m)
+    return frame.assign(y=1 * ((frame.x - 2000) / 10 + rng.logistic(size=m) > 0))
+
+
+def test_thousands_of_levels_need_no_dense_hessian():
+    frame = levels(4000, 40)
+    logreg.fit(frame[:8000], "y", l2=1)
+    tracemalloc.start()
+    model = logreg.fit(frame, "y")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    residuals = frame.y - model.predict_proba(frame)[:, 1]
+    assert model.converged
+    assert max(residuals.groupby(frame[name], observed=True).sum().abs().max() for name in "gh") < 1e-4
+    assert peak < 8 * 4000**2
+
+
+@pytest.mark.parametrize("pure", [[5, 700], [0, 9]])
+def test_thousands_of_levels_still_show_separation(pure):
+    frame = levels(1100, 40)
+    frame.loc[frame.g.isin(pure), "y"] = 1
+    with pytest.warns(logreg.SeparationWarning):
+        model = logreg.fit(frame, "y")
+    assert dict(model.separated) == {"g=5": 1, "g=700": 1} if 0 not in pure else model.separated["intercept"] == 1
+
+
+def test_thousands_of_levels_still_show_redundancy():
+    frame = levels(1100, 40)
+    with pytest.warns(logreg.CollinearityWarning, match="'z'"):
+        assert logreg.fit(frame.assign(z=frame.g.astype(int) % 7), "y").converged
+
+
+def test_dask_with_very_many_levels():
+    frame = levels(13_000, 3)
+    lazy = logreg.fit(dd.from_pandas(frame, npartitions=3), "y", l2=1)
+    assert_allclose(lazy.theta, logreg.fit(frame, "y", l2=1).theta, atol=1e-3, rtol=1e-4)
+
+
+def test_a_large_matrix_is_factored_in_panels(monkeypatch):
+    root = np.random.default_rng(0).normal(size=(50, 60))
+    monkeypatch.setattr(factor, "_LONG_CALL", 10)
+    monkeypatch.setattr(factor, "_PANEL", 16)
+    assert_allclose(factor.cholesky(root @ root.T), np.linalg.cholesky(root @ root.T), atol=1e-10)
