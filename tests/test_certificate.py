@@ -8,7 +8,6 @@ from differential import Problem, Reference
 
 import logreg
 from logreg._diagnose.certificate import Tolerance, certify
-from logreg._diagnose.screening import Screen
 from logreg._inputs.reading import Reading
 from logreg._inputs.table import Data
 from logreg._maths.penalty import Penalty
@@ -75,18 +74,6 @@ def test_a_lasso_is_proved_for_its_own_strength_alone(n_classes):
     for l1, proved in ((8.0, True), (7.9, False), (8.1, False)):
         penalty = Penalty(np.zeros(7), np.append(0.0, np.full(6, l1)))
         assert (shortfall(objective, theta, penalty, 1e-6) <= 1) == proved
-
-
-def test_the_screens_bounds_are_never_below_the_gradient():
-    X, y = table(2, n=50)
-    objective, screen = objective_of((X - X.mean(axis=0)) / X.std(axis=0), y), Screen()
-    part, theta = objective.restricted(np.arange(4)), np.zeros((1, 51))
-    for step in range(6):
-        theta[0, :4] = np.array([0.1, 0.2, -0.1, 0.3]) * step
-        limits = np.full(51, 0.0 if step < 3 else np.inf)
-        sizes = np.abs(screen.evaluate(objective, theta, part, part.evaluate(theta[:, :4]), limits).gradient)
-        exact = np.abs(objective.evaluate(theta).gradient)
-        assert (sizes > exact).all() if step >= 3 else (sizes == exact).all()
 
 
 def test_the_last_step_may_not_bring_back_a_row_that_has_underflowed():

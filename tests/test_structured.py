@@ -72,6 +72,19 @@ def test_one_lasso_of_many_classes_is_optimal(shape):
     assert model.history.iteration[-1] == model.n_iter
 
 
+def test_a_loose_tolerance_still_checks_every_column():
+    X, y = problem(0, 200, 2000, 2)
+    loose, tight = (logreg.path(X, y, strengths=[30, 0.3], optimizer=logreg.Newton(tol=tol)) for tol in (0.2, None))
+    slopes = loss_and_slopes(loose.theta[-1], X, y, np.ones(200))[1]
+    assert np.abs(slopes[:, 1:]).max() <= 0.3 * 1.2
+    assert loose.models[-1].cost == pytest.approx(tight.models[-1].cost, rel=0.01)
+
+
+def test_a_lasso_of_many_classes_keeps_to_max_iter():
+    with pytest.warns(logreg.ConvergenceWarning):
+        assert logreg.fit(*problem(0, 400, 100, 8), l1=0.5, optimizer=logreg.Newton(max_iter=3)).n_iter == 3
+
+
 def test_folds_side_by_side_give_the_same_bits():
     X, y = problem(0, 900, 30, 3)
     one, two = (logreg.fit_cv(X, y, n_strengths=10, standardize=False, threads=count) for count in (1, 2))

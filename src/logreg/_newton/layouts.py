@@ -20,6 +20,8 @@ _MOST_CELLS, _TILE_CELLS = 8_000_000, 2**15
 _DENSE_GROWTH, _FEW_CELLS = 3, 300_000
 # With fewer coefficients than this, a Hessian does better than coordinate descent.
 _MANY_COEFFICIENTS = 1000
+# Coordinate descent that takes more steps than this is crawling, as among columns far from 0.
+_MOST_DESCENTS = 60
 # A product of this many multiplications is worth two threads.
 _THREADED = 2e7
 # Entries read in one call, which Ctrl-C must wait for.
@@ -63,6 +65,7 @@ class Table:
         count, k, done, failed = len(strengths) - 2, start.shape[1], 0, False
         thetas = np.concatenate([start, np.empty((count, *start.shape[1:]))])
         thetas[:2, :, 0] -= start @ layout.shifts
+        most_steps = min(most_steps, _MOST_DESCENTS) if isinstance(layout.memory, Sweeps) else most_steps
         task = follow.Task(*self._per_row, unit.l1[positions], unit.l2[positions], most_steps, _MOST_WORK)
         each = np.empty((count * residuals, k, self.n_rows)), np.empty(count), np.empty(count, np.intp)
         fit, flat = Fit.of(k, len(positions), task.weight), thetas.reshape(len(thetas), -1)

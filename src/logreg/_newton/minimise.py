@@ -17,7 +17,6 @@ from .._data.rows import Rows
 from .._diagnose.certificate import Proof, certify, count_violations
 from .._diagnose.collinearity import redundant_columns
 from .._diagnose.eliminated import certify_eliminated
-from .._diagnose.screening import Screen
 from .._diagnose.separation import UndecidedError, find_separation
 from .._diagnose.star import certify_by_class
 from .._driver import Iterate
@@ -69,8 +68,9 @@ class Minimiser:
         goal: Goal,
         begin: Begin = begin_at_theta,
         redundant: list[int] | None = None,
-        screen: Screen | None = None,
+        may_detour: bool = False,
     ) -> None:
+        """If it `may_detour`, a lasso can be reached by way of stronger ones."""
         self.objective, self.theta, self.goal = objective, theta, goal
         self.redundant = redundant
         """None until the columns have been examined."""
@@ -78,7 +78,7 @@ class Minimiser:
         self.undecided = False
         """Whether the test for separation failed."""
         self._overlapping = False  # whether the test has shown that the classes are not separated
-        self._begin, self._screen = begin, screen
+        self._begin, self._may_detour = begin, may_detour
         self._working: tuple[Indices | None, Objective] = None, objective
         self._last: tuple[State, Penalty] | None = None
         self._subsets: dict[int, InMemory] = {}
@@ -87,7 +87,7 @@ class Minimiser:
         """The last has a status. Without `prove`, for a problem known to have no optimum, being close will do."""
         steps, self.theta = 0, penalty.feasible(self.theta)
         if self._last is None:
-            shortcut = plain_newton if penalty.l1 is None or not prove else by_continuation
+            shortcut = by_continuation if self._may_detour and prove and penalty.l1 is not None else plain_newton
             for iterate in shortcut(self.objective, penalty, self.theta, self.goal):
                 self.theta, steps = iterate.theta, iterate.steps
                 yield iterate
@@ -143,23 +143,13 @@ class Minimiser:
                 )
                 if state.ending is None:
                     yield Iterate(next(steps), self.theta, state.point.loss, state.progress.cost)
-            point = self._in_all_columns(penalty, state.point)
+            point = state.point if positions is None else self.objective.evaluate(self.theta)
             violations = count_violations(self.objective, penalty, point, positions, goal.tolerance(point.loss).kkt)
             if not (violations or rough):
                 return state, point
             if violations:  # marked as ended, so that it takes at least one step
                 state = self._started(penalty, point, violations)._replace(ending=state.ending)
             new_set = violations > _FEW_VIOLATIONS
-
-    def _in_all_columns(self, penalty: Penalty, point: Point) -> Point:
-        positions, part = self._working
-        if positions is None or penalty.l1 is None:
-            return point
-        if self._screen is None:
-            return self.objective.evaluate(self.theta)
-        limits = np.where(self.objective.free, penalty.l1, np.inf)
-        limits[positions] = np.inf
-        return self._screen.evaluate(self.objective, self.theta, part, point, limits)
 
     def _suspicious(self, penalty: Penalty) -> bool:
         """Whether columns may be redundant."""

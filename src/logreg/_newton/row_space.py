@@ -22,7 +22,7 @@ from .._types import Floats
 from .minimise import Minimiser
 from .policy import Goal
 
-# It takes this many columns for each row, and with more rows than this G costs more than the search's passes.
+# It takes this many columns for each row, and with more rows than this (times √k) G costs more than the search.
 _COLUMNS_A_ROW, _MOST_ROWS = 4, 200
 _TILE_CELLS, _MOST_STEPS = 2**17, 100
 # The small fit aims this much below the tolerance, so that the search has only to confirm it.
@@ -31,7 +31,7 @@ _SHARPER = 30
 
 def suits_row_space(objective: Objective, penalty: Penalty) -> bool:
     data, (k, width) = objective.dataset, objective.shape
-    is_wide = data.in_memory and not data.sparse and data.n_rows <= min(width / _COLUMNS_A_ROW, _MOST_ROWS * k)
+    is_wide = data.in_memory and not data.sparse and data.n_rows <= min(width / _COLUMNS_A_ROW, _MOST_ROWS * k**0.5)
     is_ridge = is_wide and penalty.smooth and (penalty.l2[1:] > 0).all()
     return bool(is_ridge and type(objective.family) in (Binary, Multinomial))
 

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from .. import _limits
-from .._diagnose.screening import Screen
 from .._driver import Iterate, drive
 from .._history import Monitor
 from .._maths.binary import Binary
@@ -42,10 +41,10 @@ _UNDECIDED = (
 _MIDDLING_WORK, _MIDDLING_TOL = 3e7, 1e-5
 # With more than this many columns, most of them empty, work on θ would outweigh work on X.
 _MANY_COLUMNS = 100
-# Screening keeps a few vectors of residuals, which pays with more entries of X than this for each.
-_SCREENED_ENTRIES = 200
 # The unpenalised columns' own fit gets at least this many steps.
 _SPARED_STEPS = 200
+# With fewer steps than this allowed, a fit might end while it is still on its way by other penalties.
+_AMPLE_STEPS = 1000
 
 
 class TooWideError(ValueError):
@@ -135,9 +134,7 @@ class Solver:
         if 2 * len(objective.pinned) > len(objective.free) > _MANY_COLUMNS and self._sample is None:
             positions = np.flatnonzero(np.append(True, objective.free[1:]))
             objective, theta = objective.restricted(positions), theta[:, positions]
-        data = objective.dataset
-        wide = data.in_memory and self._sample is None and data.entries > _SCREENED_ENTRIES * len(theta) * data.n_rows
-        return Minimiser(objective, theta, self.goal, self._begin, screen=Screen() if wide else None), positions
+        return Minimiser(objective, theta, self.goal, self._begin, may_detour=self.max_iter >= _AMPLE_STEPS), positions
 
     def _begin(self, objective: Objective, penalty: Penalty, theta: Floats, ladder: tuple[Estimator, ...]) -> State:
         if not theta[:, 1:].any() and suits_row_space(objective, penalty):
@@ -174,8 +171,7 @@ class Solver:
         if not suits(self.objective, unit) or (spared and spared.status is not Status.CONVERGED):
             return
         theta, scaling, last = self._null if spared is None else spared.theta, self.objective.scaling, None
-        tols = np.full(len(strengths), self.goal.tolerance(1.0).kkt)
-        for stretch in stretches(self.objective, unit, strengths, theta, tols, self.max_iter):
+        for stretch in stretches(self.objective, unit, strengths, theta, self.goal.tolerance(1.0).kkt, self.max_iter):
             yield (last := stretch._replace(theta=scaling.restricted(stretch.positions).raw_theta(stretch.theta)))
         if last is not None:
             start = embedded(last.theta[-1], last.positions, len(self._spared))

@@ -72,9 +72,12 @@ def _carried_over(known: Floats, before: Indices, positions: Indices) -> Floats:
 
 
 def stretches(
-    objective: Objective, unit: Penalty, strengths: Floats, theta: Floats, tols: Floats, max_iter: int
+    objective: Objective, unit: Penalty, strengths: Floats, theta: Floats, tol: float, max_iter: int, n_rough: int = 0
 ) -> Iterator[Stretch]:
-    """For the penalty `unit` times each of some falling strengths, from θ. `tols` bound the KKT violations."""
+    """For the penalty `unit` times each of some falling strengths, from θ.
+
+    `tol` bounds the KKT violations, but not at the first `n_rough` strengths, which only lead the way.
+    """
     from .layouts import Table
 
     assert unit.l1 is not None
@@ -82,6 +85,7 @@ def stretches(
     # The last two θs, from which the next is extrapolated, and their strengths.
     positions = np.flatnonzero(np.append(True, theta[:, 1:].any(axis=0)))
     known, earlier = theta[None, :, positions].repeat(2, 0), strengths[[0, 0]]
+    is_rough = np.arange(len(strengths)) < n_rough
     length, spare = _SHORTEST, _SPARE_COLUMNS
     pulls: Floats | None = None
 
@@ -97,6 +101,7 @@ def stretches(
         is_whole = len(positions) > np.count_nonzero(objective.free[1:])
         count = len(strengths) if is_whole else max(1, min(length, _MOST_NUMBERS // (k * max(table.n_rows, width))))
         own, start = np.append(earlier, strengths[:count]), _carried_over(known, before, positions)
+        tols = np.where(is_rough, max(tol, _ROUGH_TOL), tol)
         traced = table.traced(positions, unit, own, tols, start, min(max_iter, _MOST_STEPS), not is_whole)
         if traced is None:
             return
@@ -105,7 +110,7 @@ def stretches(
             ratios = table.peaks(traced.residuals, thresholds * own[fitted + 1] * _NEAR) / thresholds
             ratios /= own[2 : 2 + fitted, None]
             inside, ratios[:, positions] = ratios[-1, positions], 0.0
-            allowed = np.where(tols[:fitted] < _ROUGH_TOL, np.minimum(tols[:fitted], TIE), np.inf)
+            allowed = np.where(is_rough[:fitted], np.inf, min(tol, TIE))
             done = int(np.append(ratios.max(axis=1) > 1 + allowed, True).argmax())
             pulls = ratios[min(done, fitted - 1) :].max(axis=0)
             pulls[positions] = inside
@@ -116,7 +121,7 @@ def stretches(
             return
         # A θ that lacked a few columns is the best start for its own strength.
         last_two = [done, done + 1] if done == fitted else [done + 2, done + 2]
-        known, earlier, strengths, tols = traced.theta[last_two], own[last_two], strengths[done:], tols[done:]
+        known, earlier, strengths, is_rough = traced.theta[last_two], own[last_two], strengths[done:], is_rough[done:]
 
 
 def by_continuation(objective: Objective, penalty: Penalty, theta: Floats, goal: Goal) -> Iterator[Iterate]:
@@ -128,11 +133,13 @@ def by_continuation(objective: Objective, penalty: Penalty, theta: Floats, goal:
     if not (suits(objective, penalty) and k > 1 and k * width >= _MANY_ENTRIES) or theta[:, 1:].any():
         return
     assert penalty.l1 is not None
-    falls = penalty.steepest_falls(objective.evaluate_first(theta).gradient)
+    first = objective.evaluate_first(theta)
+    falls = penalty.steepest_falls(first.gradient)
     highest, steps = np.max(falls / penalty.l1, where=objective.free & (penalty.l1 > 0), initial=1.0), 0
     strengths = np.power(_FALL, np.arange(-math.ceil(math.log(highest, 1 / _FALL)), 1), dtype=np.float64)
-    tols = np.where(strengths > 1, max(goal.tol, _ROUGH_TOL), goal.tolerance(1.0).kkt)
-    for positions, thetas, losses, counts in stretches(objective, penalty, strengths, theta, tols, _MOST_STEPS):
+    settings = goal.tolerance(1.0).kkt, _MOST_STEPS, len(strengths) - 1
+    yield Iterate(0, theta, first.loss, first.loss)
+    for positions, thetas, losses, counts in stretches(objective, penalty, strengths, theta, *settings):
         theta, steps, strengths = embedded(thetas[-1], positions, width), steps + counts.sum(), strengths[len(counts) :]
         status = None if len(strengths) else Status.CONVERGED
         yield Iterate(int(steps), theta, losses[-1], losses[-1] + penalty.value(theta), status)
