@@ -19,6 +19,10 @@ from logreg.sklearn import LogisticRegression
 LARGE_ENTRIES = 4_000_000
 
 
+def is_large(X, y):
+    return X.size * (1 if y.max() == 1 else int(y.max()) + 1) >= LARGE_ENTRIES
+
+
 def compare(name, generate, l2, named=False):
     X, y = generate()
     is_accurate = accuracy_test(X, y, l2)
@@ -26,9 +30,8 @@ def compare(name, generate, l2, named=False):
     assert model.converged
     assert is_accurate(model.theta), name
     ours = best_time(lambda: logreg.fit(X, y, l2=l2), least=2)
-    large = X.size * len(np.atleast_2d(model.theta)) >= LARGE_ENTRIES
     theirs, peer = fastest(peers.ridge_peers(X, y, l2), is_accurate, min(max(PATIENCE, 12 * ours), 0.5 + 40 * ours))
-    return Row(f"{name}, {shape_of(X, y)}" if named else name, ours, theirs, peer, large=large)
+    return Row(f"{name}, {shape_of(X, y)}" if named else name, ours, theirs, peer, large=is_large(X, y))
 
 
 def headline():
@@ -50,9 +53,14 @@ def unpenalised():
         yield compare(f"{m:,} × {n}, raw units, no penalty", partial(problems.raw_units, m, n), 0.0)
 
 
-def sweep():
-    for name, case in SWEEP.items():
-        yield compare(name, *case)
+def _sweep(large):
+    for name, (generate, l2) in SWEEP.items():
+        X, y = generate()
+        if is_large(X, y) == large:
+            yield compare(name, lambda X=X, y=y: (X, y), l2)
+
+
+small, large = partial(_sweep, False), partial(_sweep, True)
 
 
 def interfaces():

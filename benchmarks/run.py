@@ -7,7 +7,7 @@ from importlib import import_module
 
 # Each section is a function in the module named. Dask's workers import this file, so it imports no peer itself.
 SECTIONS = {
-    **dict.fromkeys(["headline", "real", "sweep", "unpenalised", "interfaces"], "fits"),
+    **dict.fromkeys(["headline", "real", "small", "large", "unpenalised", "interfaces"], "fits"),
     **dict.fromkeys(["optimizers", "prediction", "functions", "startup", "files"], "calls"),
     **dict.fromkeys(["records", "streams"], "serving"),
     "tables": "inference",
