@@ -7,7 +7,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from .._data.blocks import Block
@@ -34,6 +33,8 @@ def suits_elimination(objective: Objective) -> bool:
 
 def sparse_gram(X: Block, weights: Floats, scaling: Scaling) -> Any:
     """Of the standard columns. Only those that most rows hold have a centre."""
+    from scipy import sparse  # a small dense fit should not wait for it
+
     ones = sparse.csr_array(np.ones((X.shape[0], 1)))
     Z = sparse.hstack([ones, X.values], format="csr") - ones @ sparse.csr_array(scaling.centre[None])
     Z.data *= scaling.inverse[Z.indices] * np.repeat(np.sqrt(weights), np.diff(Z.indptr))
@@ -51,6 +52,8 @@ class Eliminated(NamedTuple):
     @staticmethod
     def of(hessian: Any, diagonal: Floats, free: Mask) -> "Eliminated":
         """`diagonal` replaces the matrix's own."""
+        from scipy import sparse
+
         scales = free / np.sqrt(diagonal + 1e-300)
         unit = (
             sparse.diags_array(scales) @ (hessian - sparse.diags_array(hessian.diagonal())) @ sparse.diags_array(scales)

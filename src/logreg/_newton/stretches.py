@@ -57,7 +57,7 @@ def _working_set(objective: Objective, needed: Mask, pulls: Callable[[], Floats]
     size, free = _GROWTH * int(needed.sum()) + spare, np.flatnonzero(needed | objective.free)
     if size >= _NEARLY_ALL * len(free):
         return free
-    priority = np.where(needed, np.inf, pulls())
+    priority = np.where(needed, np.inf, np.where(objective.free, pulls(), -1.0))
     if objective.dataset.sparse:  # most of these are rare, and cost next to nothing
         size = min(max(size, int((priority > _NEAR).sum())), len(free) - 1)
     return np.sort(np.argpartition(-priority, size)[:size])
