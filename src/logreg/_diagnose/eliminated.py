@@ -4,6 +4,7 @@ The levels of one column share no row, so their block is diagonal. Eliminating i
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from scipy.linalg import lapack
 from .._data.blocks import Block
 from .._data.rows import Rows
 from .._maths.binary import Binary
-from .._maths.family import Family
 from .._objective import Objective, Point
 from .._scaling import Scaling
 from .._types import Floats, Mask
 from .certificate import FEASIBLE, Proof, Tolerance, after_step, largest_change
 from .factor import WELL_CONDITIONED, cholesky
+from .forms import Form, RowCurvature, hessian_form
 
 # Beside the rows' weight, so much curvature in each entry that the slope's rounding cannot matter.
 _LEAST_CURVATURE = 1e-9
@@ -80,15 +81,19 @@ class Eliminated(NamedTuple):
         return np.asarray(step * self.scales)[None]
 
 
-def _hessian(rows: Rows, family: Family, theta: Floats, scaling: Scaling) -> Any:
-    variances = family.variances(family.terms(rows.scores(theta), rows.y)[2])[0]
-    return sparse_gram(rows.X, rows.weighted(variances), scaling)
+def _sparse_matrix(rows: Rows, curvature_of: Callable[[Rows], RowCurvature], scaling: Scaling) -> Any:
+    return sparse_gram(rows.X, curvature_of(rows).times(np.ones((1, len(rows.y))))[0], scaling)
+
+
+def sparse_matrix(form: Form) -> Any:
+    """`Form.matrix`, for one score a row."""
+    return form.dataset.total(_sparse_matrix, form.curvature_of, form.scaling, size=form.dataset.n_columns + 1)
 
 
 def certify_eliminated(objective: Objective, l2: Floats, point: Point, tolerance: Tolerance) -> Proof:
     """As `certify` with `polish`."""
     data, applied, free = objective.dataset, objective.applied, objective.free
-    hessian = data.total(_hessian, objective.family, applied.raw_theta(point.theta), applied, size=len(l2))
+    hessian = sparse_matrix(hessian_form(objective, point.theta))
     factor = Eliminated.of(hessian, diagonal := hessian.diagonal() + l2, free)
     if not factor.conditioning >= WELL_CONDITIONED:
         return Proof(math.inf, point)

@@ -4,7 +4,6 @@ A margin is a row's own score less a rival class's. The data are separated if so
 lowers none. By now every margin that can be raised is large, so the direction must leave the others as they are.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +20,7 @@ from .._scaling import Scaling
 from .._task import Separation
 from .._types import Floats, Indices, Mask
 from .collinearity import equalising_weights, robust_scaling
-from .eliminated import Eliminated, sparse_gram, suits_elimination
+from .eliminated import Eliminated, sparse_matrix, suits_elimination
 from .factor import WELL_CONDITIONED, factorise
 from .forms import Form, RowCurvature
 from .pairs import as_pairs, count_pairs
@@ -69,16 +68,12 @@ def _escaping_rises(rows: Rows, family: Family, theta: Floats, robust: Scaling, 
     return [_rises(rows.take(chosen), family, robust, directions)[:, escaping[:, chosen]].T] if len(chosen) else []
 
 
-def _sparse_form(rows: Rows, curvature_of: Callable[[Rows], RowCurvature], scaling: Scaling) -> Any:
-    return sparse_gram(rows.X, curvature_of(rows).times(np.ones((1, len(rows.y))))[0], scaling)
-
-
 def _level_directions(objective: Objective, raw: Floats, robust: Scaling) -> tuple[Floats, Indices]:
     """Directions that span those which move only escaping margins; and the coordinates in which each is 1."""
     family, applied, k = objective.family, objective.applied, objective.shape[0]
     form = Form(objective.dataset, applied, k, partial(_overlap_curvature, family, raw, robust))
     if suits_elimination(objective):  # usually they are just the levels that no overlapping row has
-        hessian, movable = objective.dataset.total(_sparse_form, form.curvature_of, applied), objective.movable[0]
+        hessian, movable = sparse_matrix(form), objective.movable[0]
         alone = movable & (hessian.diagonal() == 0)
         if Eliminated.of(hessian, hessian.diagonal(), movable & ~alone).conditioning >= WELL_CONDITIONED:
             return 1.0 * (np.flatnonzero(alone)[:, None, None] == np.arange(len(alone))), np.flatnonzero(alone)
