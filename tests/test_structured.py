@@ -72,6 +72,14 @@ def test_one_lasso_of_many_classes_is_optimal(shape):
     assert model.history.iteration[-1] == model.n_iter
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_path_of_given_strengths_refuses_a_bad_value_outside_its_sample(value):
+    X, y, _ = logreg.datasets.make_classification(60_000, 5)
+    X[1, 0] = value
+    with pytest.raises(ValueError, match="row 1, column 0"):
+        logreg.path(X, y, strengths=[100, 10])
+
+
 def test_a_loose_tolerance_still_checks_every_column():
     X, y = problem(0, 200, 2000, 2)
     loose, tight = (logreg.path(X, y, strengths=[30, 0.3], optimizer=logreg.Newton(tol=tol)) for tol in (0.2, None))

@@ -171,6 +171,8 @@ class Solver:
         if not suits(self.objective, unit) or (spared and spared.status is not Status.CONVERGED):
             return
         theta, scaling, last = self._null if spared is None else spared.theta, self.objective.scaling, None
+        if self._sample is not None:  # nothing has read the other rows yet, and the loops would pass over a NaN
+            self.objective.evaluate_first(theta)
         for stretch in stretches(self.objective, unit, strengths, theta, self.goal.tolerance(1.0).kkt, self.max_iter):
             yield (last := stretch._replace(theta=scaling.restricted(stretch.positions).raw_theta(stretch.theta)))
         if last is not None:
