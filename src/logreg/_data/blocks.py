@@ -4,6 +4,7 @@ Every product treats X as if it began with a column of ones, so θ is k × (n+1)
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -17,6 +18,8 @@ from . import prices
 _FILLED_ENTRIES, _FILLED_SHARE, _DENSE_CELLS = 24, 0.25, 2**18
 # Rows have few entries if they have this many times more columns.
 _FEW_ENTRIES = 16
+# OpenBLAS multiplies in place, and so twice as fast, up to this width and this many multiplications.
+_NARROW, _SMALL_PRODUCT = 34, 10**6
 # A difference of sums that is this small beside them is rounding error.
 _CANCELLED = 1e-11
 
@@ -172,9 +175,22 @@ class Standardised(Dense):
         return cast(Floats, weights.dot(self.columns.T))
 
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
-        columns = self.columns if rows is None else self.columns[:, rows]
-        weighted = columns * np.sqrt(weights)
-        return cast(Floats, weighted.dot(weighted.T))
+        columns = self.columns
+        if rows is not None:
+            columns, weights = self._single if len(rows) == self.shape[0] else self._single[:, rows], np.float32(weights)
+        if len(columns) > _NARROW:
+            weighted = columns * np.sqrt(weights)
+            return np.asarray(weighted.dot(weighted.T), np.float64)
+        length = _SMALL_PRODUCT // len(columns) ** 2
+        total = np.asarray((columns[:, :length] * weights[:length]) @ columns[:, :length].T, np.float64)
+        for top in range(length, len(weights), length):
+            part = columns[:, top : top + length]
+            total += (part * weights[top : top + length]) @ part.T
+        return total
+
+    @cached_property
+    def _single(self) -> Array:
+        return self.columns.astype(np.float32)
 
 
 class Sparse(Block):

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernels import columns, passes, sgd, stream
+from .._kernels import columns, gram, passes, sgd, stream
+from .._kernels.lanes import REGISTER_BYTES
 from .._kernels.storage import ColumnMajor, Csr, RowMajor, Storage
 from .._maths.binary import Binary
 from .._maths.family import Family
@@ -18,6 +19,9 @@ from .blocks import Block, Dense, Sparse, check_indices
 from .rows import Rows
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# Up to this width, a loop that reads each tile of rows where it lies makes a Gram matrix sooner than BLAS, which copies.
+_NARROW, _NARROW_TILE_BYTES = 128, 24_000
+_WIDE_TILE_CELLS = 2**17
 
 
 def frozen(array: Array) -> Array:
@@ -135,19 +139,27 @@ class CompiledDense(Compiled, Dense):
         precision: Any = np.float64 if rows is None else np.float32
         rows = np.arange(self.shape[0]) if rows is None else rows
         centre, inverse, roots = frozen(scaling.centre[1:]), frozen(scaling.inverse[1:]), np.sqrt(weights)
-        # BLAS is a quarter faster when columns of zeros pad the width to whole vectors.
         used = self.shape[1] + 1
-        width = -(-used // 4) * 4
-        tile = min(len(rows), max(2**17 // width, 2 * width))
-        by_row = isinstance(self.storage, RowMajor)
-        design = np.zeros((tile, width), precision, "C" if by_row else "F")
-        gram = np.zeros((width, width))
-        for first in range(0, len(rows), tile or 1):
-            part, out = slice(first, first + tile), design.ravel("K")
-            columns.fill_design(self.storage, rows[part], roots[part], centre, inverse, out, width if by_row else tile)
-            filled = design[: len(rows[part])]
-            gram += filled.T @ filled
-        return gram[:used, :used].copy()
+        if used <= _NARROW:
+            width = -(-used // gram.PADDING) * gram.PADDING
+            space = _aligned_zeros((width + 1) * width + _NARROW_TILE_BYTES // precision().itemsize, precision)
+            return gram.narrow_gram(self.storage, rows, roots, centre, inverse, space, width)
+        width = -(-used // 4) * 4  # BLAS is a quarter faster on whole vectors
+        length, by_row = min(len(rows), max(_WIDE_TILE_CELLS // width, 2 * width)), isinstance(self.storage, RowMajor)
+        tile, total = np.zeros((length + 1, width), precision, "C" if by_row else "F"), np.zeros((width, width))
+        steps = (width, 1) if by_row else (1, length + 1)
+        for first in range(0, len(rows), length or 1):
+            part = slice(first, first + length)
+            gram.fill_tile(self.storage, rows[part], roots[part], centre, inverse, tile.ravel("K"), steps)
+            filled = tile[: len(rows[part])]
+            total += filled.T @ filled
+        return total[:used, :used].copy()
+
+
+def _aligned_zeros(size: int, dtype: Any) -> Array:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    zeros = np.zeros(size + REGISTER_BYTES, dtype)
+    return zeros[-zeros.ctypes.data % REGISTER_BYTES // zeros.itemsize :][:size]
 
 
 class CompiledSparse(Compiled, Sparse):

@@ -1,13 +1,10 @@
-"""Loops that read X about its centre: moments, row norms, and the inputs of a Gram matrix."""
+"""Loops that read X about its centre: moments, row norms, and a sparse Gram matrix."""
 
 import numpy as np
 
 from .._types import Array, Floats, Indices
 from .jit import for_storage, kernel, unsigned
 from .storage import ColumnMajor, Csr, RowMajor, Storage, prefetch_row
-
-# Scattered rows are fetched this many ahead of their use.
-_AHEAD = 8
 
 
 def _add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
@@ -17,13 +14,6 @@ def _add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> N
 
 def _add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> None:
     """Over stored entries: Σ((x − centre)·inverse)² for each row."""
-    raise NotImplementedError("compiled code only")
-
-
-def _fill_design(
-    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
-) -> None:
-    """Standardised rows, each with a leading one and multiplied by its root, in X's own layout."""
     raise NotImplementedError("compiled code only")
 
 
@@ -88,30 +78,6 @@ def _sparse_norms(X: Csr, centre: Floats, inverse: Floats, norms: Floats) -> Non
         norms[i] += norm
 
 
-@for_storage(_fill_design, RowMajor)
-def _row_major_design(
-    X: RowMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
-) -> None:
-    for i in range(len(rows)):
-        start, root, to = unsigned(rows[i] * X.stride), roots[i], unsigned(i * stride + 1)
-        prefetch_row(X, rows[min(i + _AHEAD, len(rows) - 1)], len(centre))
-        out[to - unsigned(1)] = root
-        for j in range(unsigned(len(centre))):
-            out[to + j] = (X.values[start + j] - centre[j]) * inverse[j] * root
-
-
-@for_storage(_fill_design, ColumnMajor)
-def _column_major_design(
-    X: ColumnMajor, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
-) -> None:
-    for i in range(len(rows)):
-        out[i] = roots[i]
-    for j in range(len(centre)):
-        start, to, middle, factor = j * X.stride, unsigned((j + 1) * stride), centre[j], inverse[j]
-        for i in range(unsigned(len(rows))):
-            out[to + i] = (X.values[unsigned(start + rows[i])] - middle) * factor * roots[i]
-
-
 @kernel
 def add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
     _add_moments(X, weights, centre, sums)
@@ -120,13 +86,6 @@ def add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> No
 @kernel
 def add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> None:
     _add_norms(X, centre, inverse, norms)
-
-
-@kernel
-def fill_design(
-    X: Storage, rows: Indices, roots: Floats, centre: Floats, inverse: Floats, out: Array, stride: int
-) -> None:
-    _fill_design(X, rows, roots, centre, inverse, out, stride)
 
 
 @kernel

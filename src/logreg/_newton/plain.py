@@ -25,6 +25,8 @@ _MOST_PASSES = 14
 _MOST_COEFFICIENTS = 100
 # Rows × coefficients². Past this, an exact Hessian at every step costs more than the search's bookkeeping.
 _MOST_WORK = 3e7
+# Up to this, single precision saves less than it takes to convert to it.
+_LITTLE_WORK = 3e5
 # After a step with a decrement below this, the Hessian has hardly changed.
 _NEAR = 1e-3
 # Above this decrement, a Hessian in single precision steers as well, unless a pivot is less than this share.
@@ -45,7 +47,7 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
     ridge, previous_cost, previous = np.diag(l2), math.inf, 0.0  # `previous` is the last decrement
     lower = factored = ridge  # the last Hessian's factor, and the variances that went into it
     last, steps, was_held = theta, 0, np.zeros(len(l2), bool)
-    may_be_rough = X.compiled
+    may_be_rough = data.n_rows * len(l2) ** 2 > _LITTLE_WORK
     for _ in range(_MOST_PASSES):
         loss, gradient, fitted = X.loss_and_gradient(family, applied.raw_theta(theta), y, weight, offset, True)
         gradient = applied.standard_gradient(gradient)
