@@ -28,6 +28,10 @@ class Block(ABC):
     compiled = False
     sparse = False
     prices = prices.DENSE
+    native_types: tuple[type, ...] = np.float64, np.float32
+    """Those that it reads without converting them."""
+    cached_entries = 2**20
+    """About as many as stay in the cache between two products."""
 
     def __init__(self, values: Any) -> None:
         self.values = values
@@ -177,7 +181,8 @@ class Standardised(Dense):
     def gram(self, weights: Floats, scaling: Scaling, rows: Indices | None = None) -> Floats:
         columns = self.columns
         if rows is not None:
-            columns, weights = self._single if len(rows) == self.shape[0] else self._single[:, rows], np.float32(weights)
+            columns = self._single if len(rows) == self.shape[0] else self._single[:, rows]
+            weights = weights.astype(np.float32)
         if len(columns) > _NARROW:
             weighted = columns * np.sqrt(weights)
             return np.asarray(weighted.dot(weighted.T), np.float64)

@@ -18,8 +18,7 @@ from . import prices
 from .blocks import Block, Dense, Sparse, check_indices
 from .rows import Rows
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-# Up to this width, a loop that reads each tile of rows where it lies makes a Gram matrix sooner than BLAS, which copies.
+# Up to this width, a loop over each tile of rows makes a Gram matrix sooner than BLAS, which would copy the tile.
 _NARROW, _NARROW_TILE_BYTES = 128, 24_000
 _WIDE_TILE_CELLS = 2**17
 
@@ -117,7 +116,7 @@ class CompiledDense(Compiled, Dense):
         by_column = abs(values.strides[0]) < abs(values.strides[1])
         lines = values.T if by_column else values
         usable = lines.strides[1] == lines.itemsize and lines.strides[0] >= 0 and lines.flags.aligned
-        if lines.dtype not in _FLOATS or not usable:
+        if lines.dtype not in self.native_types or not usable:
             lines = np.ascontiguousarray(lines, np.float64)
         stride = lines.strides[0] // lines.itemsize
         if not lines.flags.c_contiguous:

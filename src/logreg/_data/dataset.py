@@ -15,7 +15,6 @@ from .threads import Workers
 
 R = TypeVar("R")
 
-_BLOCK_ENTRIES = 2**20
 _BLOCK_ROWS = 2**15
 # Waking a thread costs about as much as a pass over this many entries.
 _THREADED_ENTRIES = 2**19
@@ -137,13 +136,13 @@ class InMemory(Dataset):
         work = work_of(self.n_rows, self.entries, self.sparse) * width
         if size > self.n_columns**2 and not self.sparse:  # a Gram matrix
             work += self.n_rows * size // 16
-        wanted = max(self.entries * min(width, 4) / _BLOCK_ENTRIES, self.n_rows * width / _BLOCK_ROWS / 2)
+        wanted = max(self.entries * min(width, 4) / self.rows.X.cached_entries, self.n_rows * width / _BLOCK_ROWS / 2)
         # Each block's result is held until all are summed, so keep those small beside X.
         count = min(wanted, self.entries * width / (32 * size + 1), self.n_rows)
         count = 2 * max(1, round(count / 2)) if work >= _THREADED_ENTRIES else 1
         blocks = self._blocks.get(count) or list(self.rows.slices(-(-self.n_rows // count)))
         # A block of integers keeps its conversion to floats, which must not outlive the pass.
-        if self.rows.X.values.dtype.kind == "f" and (self.sparse or self.rows.X.values.flags.forc):
+        if self.rows.X.values.dtype in self.rows.X.native_types and (self.sparse or self.rows.X.values.flags.forc):
             self._blocks[count] = blocks
         return blocks
 

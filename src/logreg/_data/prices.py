@@ -21,6 +21,7 @@ class Prices(NamedTuple):
 
 DENSE = Prices(entry=0.5, score=20, gram_entry=0.8, gram_pair=0.022, rough_pair=0.011)
 COMPILED_DENSE = Prices(entry=0.5, score=7, gram_entry=0.8, gram_pair=0.022, rough_pair=0.011)
+ROUNDED = COMPILED_DENSE._replace(entry=0.1)
 SPARSE = Prices(entry=1.5, score=20, gram_entry=10, gram_pair=4, rough_pair=4)
 COMPILED_SPARSE = Prices(entry=1.5, score=7, gram_entry=10, gram_pair=0.7, rough_pair=0.7)
 # A well-filled sparse block makes its Gram matrix as a dense one does, zeros included.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._types import Array, Floats, Indices
+from .._types import Floats
 from .jit import for_storage, kernel, unsigned
-from .storage import ColumnMajor, Csr, RowMajor, Storage, prefetch_row
+from .storage import ColumnMajor, Csr, RowMajor, Storage
 
 
 def _add_moments(X: Storage, weights: Floats, centre: Floats, sums: Floats) -> None:
@@ -20,12 +20,14 @@ def _add_norms(X: Storage, centre: Floats, inverse: Floats, norms: Floats) -> No
 @for_storage(_add_moments, RowMajor)
 def _row_major_moments(X: RowMajor, weights: Floats, centre: Floats, sums: Floats) -> None:
     first, second = sums[0], sums[1]
-    for i in range(len(weights)):
-        start, weight = unsigned(i * X.stride), weights[i]
-        for j in range(unsigned(len(centre))):
-            gap = X.values[start + j] - centre[j]
-            first[j] += weight * gap
-            second[j] += weight * gap * gap
+    for i in range(0, len(weights), 2):  # two rows share the loads and stores of the sums
+        other = min(i + 1, len(weights) - 1)
+        a, b = X.values[i * X.stride :], X.values[other * X.stride :]
+        weight_a, weight_b = weights[i], weights[other] * (other > i)
+        for j in range(len(centre)):
+            gap_a, gap_b = a[j] - centre[j], b[j] - centre[j]
+            first[j] += weight_a * gap_a + weight_b * gap_b
+            second[j] += weight_a * gap_a * gap_a + weight_b * gap_b * gap_b
 
 
 @for_storage(_add_moments, ColumnMajor)

@@ -93,7 +93,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
         return left(left, left if right == left else left.dtype), generate
 
     def choose(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if isinstance(left, _Vector) else None  # noqa: PLW0108
+        return (lambda left, right: apply(left, right)) if isinstance(left, _Vector) else None
 
     overload(operation, strict=False, jit_options={"forceinline": True})(choose)
 

@@ -35,6 +35,7 @@ from .ladder import Witnesses, curvatures, exact_estimator, witnesses
 from .plain import plain_newton
 from .policy import Ending, Goal, Progress
 from .quasi_newton import with_added_ridge
+from .rounded import by_rounding
 from .search import State, estimated_again, search, started
 from .stretches import by_continuation
 from .working_set import choose_working_set
@@ -70,7 +71,7 @@ class Minimiser:
         redundant: list[int] | None = None,
         may_detour: bool = False,
     ) -> None:
-        """If it `may_detour`, a lasso can be reached by way of stronger ones."""
+        """If it `may_detour`, a lasso can be reached by way of stronger ones, and a ridge by way of a rounded X."""
         self.objective, self.theta, self.goal = objective, theta, goal
         self.redundant = redundant
         """None until the columns have been examined."""
@@ -91,6 +92,9 @@ class Minimiser:
             for iterate in shortcut(self.objective, penalty, self.theta, self.goal):
                 self.theta, steps = iterate.theta, iterate.steps
                 yield iterate
+            for state in by_rounding(self.objective, penalty, self.theta, self.goal) if self._may_detour else ():
+                self.theta, self._last, steps = state.point.theta, (state, penalty), steps + 1
+                yield Iterate(steps - 1, self.theta, state.point.loss, state.point.loss + penalty.value(self.theta))
         yield from self._searched(penalty, prove, count(steps))
 
     def _searched(self, penalty: Penalty, prove: bool, steps: Iterator[int]) -> Iterator[Iterate]:

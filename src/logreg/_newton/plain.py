@@ -30,7 +30,7 @@ _LITTLE_WORK = 3e5
 # After a step with a decrement below this, the Hessian has hardly changed.
 _NEAR = 1e-3
 # Above this decrement, a Hessian in single precision steers as well, unless a pivot is less than this share.
-_FAR, _SINGLE = 10, 1e-4
+_FAR, _SINGLE = 0.01, 1e-4
 # Beside the cost, a rise that may be rounding.
 _ROUNDING = 1e-13
 
@@ -62,12 +62,13 @@ def plain_newton(objective: Objective, penalty: Penalty, theta: Floats, goal: Go
         if held is not None:  # the projected Newton method: entries that push against their bounds stay there
             slope, previous = slope * ~held, previous * (held == was_held).all()
         # The proof takes one more step itself. Near the end, the last Hessian may do for that.
-        close = False
-        if 0 < previous < _NEAR:
+        close, decrement = False, math.inf
+        if previous > 0 and (may_be_rough or previous < _NEAR):
             decrement = abs(float(lapack.dpotrs(lower, slope, 1)[0].dot(slope)))
+        if 0 < previous < _NEAR:
             close = after_one_more(decrement, math.sqrt(decrement / previous), False) <= goal.decrement(cost)
         if not close:
-            rough = may_be_rough and not 0 < previous < _FAR
+            rough = may_be_rough and decrement > _FAR
             masses = variances if weight is None else variances * weight
             hessian = X.gram(masses, applied, np.arange(len(y)) if rough else None) + ridge
             if held is not None:
