@@ -17,6 +17,7 @@ import logreg
 from logreg._data import prices
 from logreg._data.blocks import Dense, Sparse
 from logreg._data.compiled import CompiledDense, CompiledSparse
+from logreg._data.rounded import Rounded
 from logreg._diagnose.factor import factorise
 from logreg._maths.families import family_for
 from logreg._maths.subspace import Subspace
@@ -27,6 +28,7 @@ RANDOM = np.random.default_rng(0)
 BLOCKS = {
     "DENSE": (Dense, [(8_000, 3), (4_000, 20), (1_500, 100), (600, 300)]),
     "COMPILED_DENSE": (CompiledDense, [(400_000, 3), (200_000, 20), (40_000, 100), (10_000, 400)]),
+    "ROUNDED": (Rounded, [(400_000, 3), (200_000, 20), (40_000, 100), (10_000, 400)]),
     "SPARSE": (Sparse, [(8_000, 2), (4_000, 10), (1_500, 40)]),
     "COMPILED_SPARSE": (CompiledSparse, [(400_000, 2), (100_000, 10), (30_000, 40)]),
     "FILLED_SPARSE": (CompiledSparse, [(40_000, 50), (20_000, 100), (8_000, 200), (4_000, 400)]),
@@ -46,7 +48,7 @@ def split(amounts, times):
 
 def random_block(kind, m, entries):
     if not kind.sparse:
-        return kind(RANDOM.normal(size=(m, entries)))
+        return kind(RANDOM.normal(size=(m, entries)).astype(kind.native_types[0]))
     width = SPARSE_WIDTH if entries < FILLED_ENTRIES else 2 * entries
     gap = width // entries
     columns = (gap * np.arange(entries) + RANDOM.integers(gap, size=(m, entries))).astype(np.int32)

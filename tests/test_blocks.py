@@ -15,6 +15,8 @@ from scipy import sparse, special
 from logreg._data import blocks, compiled
 from logreg._data.blocks import Block, Dense, Sparse, Standardised
 from logreg._data.compiled import CompiledDense, CompiledSparse
+from logreg._data.rounded import Rounded
+from logreg._data.threads import Workers
 from logreg._maths.binary import BINARY, Binary
 from logreg._maths.multinomial import Multinomial
 from logreg._scaling import Scaling
@@ -255,11 +257,10 @@ def test_norms_are_exact_or_if_sparse_a_close_bound(case):
 
 
 @pytest.mark.parametrize("share", [0.2, 1.0])
-def test_important_rows_stand_for_all_rows(case, weights, share):
+def test_drawn_rows_stand_for_all_rows(case, weights, share):
     mass = weights + 0.01
     mass[17] = 500
-    rows, counts, heaviest = case.block.important_rows(mass, case.scaling, share)
-    assert_close(heaviest, (case.block.norms(case.scaling) * mass).max())
+    rows, counts = case.block.drawn(mass, case.block.norms(case.scaling), share)
     if share == 1 or not case.block.compiled:
         assert_array_equal(rows, np.arange(M))
         assert_array_equal(counts, np.ones(M))
@@ -313,3 +314,30 @@ def test_a_well_filled_sparse_block_has_the_same_gram_matrix(kind, picked):
     scaling, rows = Scaling.of_columns(X.mean(axis=0), X.var(axis=0)), X if picked is None else X[picked]
     Z, weights = np.c_[np.ones(len(rows)), (rows - X.mean(axis=0)) / X.std(axis=0)], rng.random(len(rows))
     assert_allclose(kind(sparse.csr_array(X)).gram(weights, scaling, picked), (Z.T * weights) @ Z, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["standardised", "compiled C", "compiled F", "compiled C view", "compiled C float32"])
+@pytest.mark.parametrize("n", [0, 1, 3, 8, 15, 16, 17, 33, 34, 63, 127, 128, 131])
+def test_a_gram_matrix_of_any_width(kind, n):
+    rng = np.random.default_rng(n)
+    X, weights = rng.normal(size=(3001, n)).astype(np.float32).astype(np.float64), rng.random(3001)
+    block, scaling, Z = KINDS[kind](X), Scaling.of_columns(np.zeros(n), np.ones(n)), with_ones(X)
+    assert_allclose(block.gram(weights, scaling), Z.T * weights @ Z, rtol=0, atol=1e-10)
+    for rows in (np.arange(3001), np.arange(5, 3001, 7), np.arange(0)):
+        expected = Z[rows].T * weights[rows] @ Z[rows]
+        assert_allclose(block.gram(weights[rows], scaling, rows), expected, rtol=0, atol=1e-2)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_rounded_copy_is_within_half_a_step_and_keeps_the_centre(order):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(1e6, 3, (M, 3)), rng.random(M) < 0.01, np.full(M, 7.0), -rng.exponential(size=M)]
+    scaling = Scaling.of_columns(X[5], X.var(axis=0))
+    copy, own = Rounded.of(inside_a_larger_array(X, order), scaling, Workers())
+    Z, rounded = (X - X[5]) * scaling.inverse[1:], (copy.values - own.centre[1:]) * own.inverse[1:]
+    assert copy.values.itemsize == 1
+    assert (np.abs(rounded - Z) <= np.ptp(Z, axis=0) / 500).all()
+    assert not rounded[Z == 0].any()
+    assert_allclose(copy.gram(np.ones(M), own), with_ones(rounded).T @ with_ones(rounded), atol=1e-8)
+    spikes = np.eye(M, 5)
+    assert Rounded.of(spikes, Scaling.of_columns(np.zeros(5), spikes.var(axis=0)), Workers()) is None

@@ -11,11 +11,11 @@ from logreg._data import blocks, compiled
 from logreg._data.dataset import InMemory
 
 # For each problem: passes over X, and rows through a Gram matrix as a multiple of all rows.
-# Plain Newton's passes show only as Gram matrices, one a step.
+# A pass over a rounded copy counts as an eighth. Plain Newton's passes show only as Gram matrices, one a step.
 BUDGETS = {
-    "1,000,000 × 50, correlated": (6, 0.2),
-    "500,000 × 30, raw units": (6, 0.3),
-    "50,000 × 500, correlated": (18, 0.4),
+    "1,000,000 × 50, correlated": (5, 0.4),
+    "500,000 × 30, raw units": (5, 0.4),
+    "50,000 × 500, correlated": (8, 0.4),
     "900 × 7, raw units": (3, 6.6),
     "sparse text 200,000 × 100,000": (41, 0.1),
     "one-hot and raw 300,000 × 150, CSR": (11, 0.2),
@@ -26,15 +26,15 @@ BUDGETS = {
     "2,000 × 200": (11, 2.7),
     "40,000 × 8, no penalty": (3, 5.3),
     "5,000,000 × 2": (5, 0.2),
-    "3,000,000 × 12, no penalty": (5, 0.2),
-    "400,000 × 100, uncorrelated": (7, 0.3),
+    "3,000,000 × 12, no penalty": (5, 0.3),
+    "400,000 × 100, uncorrelated": (6, 0.5),
     "200,000 × 200, l2 = 0.001": (11, 0.3),
-    "20,000 × 2,000": (42, 0.1),
-    "10,000 × 5,000": (214, 0.1),
+    "20,000 × 2,000": (13, 0.1),
+    "10,000 × 5,000": (120, 0.1),
     "300 × 5,000": (29, 0.1),
     "1,000,000 × 30, 0.1% events": (6, 0.3),
     "300,000 × 40, nearly separable": (17, 0.6),
-    "600,000 × 40, sorted by label": (6, 0.3),
+    "600,000 × 40, sorted by label": (5, 0.4),
     "500,000 × 25, heavy tails": (9, 0.4),
     "700,000 × 40, rare 0/1 columns": (7, 0.3),
     "1,000 × 10, 3 classes": (11, 19.6),
@@ -65,7 +65,7 @@ def work_of(monkeypatch):
     def gram_size(block, weights, *_, **__):
         return len(weights) * (block.shape[1] + 1) ** 2
 
-    counting(InMemory, "total", entries, lambda data, *_, **__: data.entries)
+    counting(InMemory, "total", entries, lambda data, *_, **__: data.entries * data.rows.X.values.dtype.itemsize / 8)
     for block in (blocks.Standardised, blocks.Sparse, compiled.CompiledDense):
         counting(block, "gram", products, gram_size)
 

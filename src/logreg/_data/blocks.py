@@ -111,14 +111,11 @@ class Block(ABC):
         """`moments` for each row of `weights`. None if every column meets every row, so that its own say enough."""
         return None
 
-    def important_rows(self, mass: Floats, scaling: Scaling, share: float) -> tuple[Indices, Floats, float]:
-        """About a share of the rows, drawn by what they add to a Hessian's trace; how many each stands for; and
-        the most that any row adds. A small block gives all its rows.
-        """
-        norms = self.norms(scaling)
-        return *self.drawn(mass, norms, share), float((norms * mass).max())
-
     def drawn(self, mass: Floats, norms: Floats, share: float) -> tuple[Indices, Floats]:
+        """About a share of the rows, by what they add to a Hessian's trace, and how many each stands for.
+
+        A small block gives all its rows.
+        """
         return np.arange(len(mass)), np.ones(len(mass))
 
 

@@ -54,6 +54,8 @@ class Estimator(ABC):
     """By what factor a step with a fresh estimate should shrink the error."""
     share: float | None = None
     """About what share of the rows it reads, in single precision; None for all of them, exactly."""
+    even: bool = False
+    """Whether to draw them by their variance alone, which spares a second reading of X but misses any wild ones."""
 
     full: ClassVar[bool] = False
 
@@ -72,8 +74,9 @@ class Estimator(ABC):
         """Rows drawn by importance, their weights, and the most that any row adds to the Hessian's trace."""
         if self.share is None:
             return None, rows.weight, np.inf
-        picked, counts, heaviest = rows.X.important_rows(mass, self.scaling, self.share)
-        return picked, counts if rows.weight is None else counts * rows.weight[picked], heaviest
+        norms = np.ones(len(mass)) if self.even else rows.X.norms(self.scaling)
+        picked, counts = rows.X.drawn(mass, norms, self.share)
+        return picked, counts if rows.weight is None else counts * rows.weight[picked], float((norms * mass).max())
 
 
 def _damping(diagonal: Floats, objective: Objective, penalty: Penalty, point: Point) -> Floats | None:

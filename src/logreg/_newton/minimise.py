@@ -277,4 +277,4 @@ def _has_many_free_classes(objective: Objective, penalty: Penalty) -> bool:
 
 def _important_rows(rows: Rows, family: Family, theta: Floats, scaling: Scaling, share: float) -> list[Rows]:
     mass = rows.weighted(family.variances(family.terms(rows.scores(theta), rows.y)[2]).sum(axis=0))
-    return [rows.take(rows.with_fellows(rows.X.important_rows(mass, scaling, share)[0]))]
+    return [rows.take(rows.with_fellows(rows.X.drawn(mass, rows.X.norms(scaling), share)[0]))]

@@ -29,6 +29,8 @@ _MOST_STEPS = 25
 _SAMPLE_ACCURACY = 1 / 3
 # The sample's Hessian serves at first unless one row adds this share of the mass to its trace.
 _HEAVY_ROW = 0.1
+# If none adds this share, the first pass draws its rows evenly. That is cheap, so it draws this many times more.
+_LIGHT_ROW, _EVEN_SHARE = 0.02, 3
 # A Hessian of p coefficients from m rows misleads about as one that is this many times √(p/m) stale.
 _SAMPLING_STALENESS = 2.5
 
@@ -81,5 +83,8 @@ def start_from_sample(
     mass, _, heaviest_row = sums
     if first.full and not heaviest_row < _HEAVY_ROW * mass:
         return started(objective, theta, ladder)
+    if first.full and heaviest_row < _LIGHT_ROW * mass:
+        point = objective.evaluate_first(theta, replace(first, share=min(1.0, _EVEN_SHARE * first.share), even=True))
+        return State(point, ladder, point.collected)
     staleness = _SAMPLING_STALENESS * math.sqrt(theta.size / sample.n_rows) * first.full
     return State(objective.evaluate_first(theta), ladder, sums, progress=Progress(moved=staleness))
