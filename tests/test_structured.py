@@ -1,5 +1,6 @@
 """The methods for particular shapes: lasso paths, many classes, thousands of levels, and far more columns than rows."""
 
+import pickle
 import tracemalloc
 
 import dask.dataframe as dd
@@ -11,6 +12,7 @@ from scipy import sparse, special
 
 import logreg
 from logreg._diagnose import factor
+from logreg._newton import rounded
 
 
 def problem(seed, m, n, k, density=1.0):
@@ -187,3 +189,68 @@ def test_a_large_matrix_is_factored_in_panels(monkeypatch):
     monkeypatch.setattr(factor, "_LONG_CALL", 10)
     monkeypatch.setattr(factor, "_PANEL", 16)
     assert_allclose(factor.cholesky(root @ root.T), np.linalg.cholesky(root @ root.T), atol=1e-10)
+
+
+ROUNDED_CASES = {
+    "plain": lambda X, rng: (X, {}),
+    "by column": lambda X, rng: (np.asfortranarray(X), {}),
+    "no intercept": lambda X, rng: (X, {"intercept": False}),
+    "weights": lambda X, rng: (X, {"sample_weight": rng.integers(3, size=len(X)) * 1.0}),
+    "an offset": lambda X, rng: (X, {"offset": rng.normal(size=len(X))}),
+    "a fill value": lambda X, rng: (np.where(np.arange(X.size).reshape(X.shape) == 3, 999999999.0, X), {}),
+}
+
+
+@pytest.mark.parametrize("name", ROUNDED_CASES)
+@pytest.mark.parametrize("shape", [(6000, 400), (700, 2000)])
+def test_a_rounded_copy_only_leads_the_way(name, shape, monkeypatch):
+    X, y = problem(0, *shape, 2)
+    X, options = ROUNDED_CASES[name](X, np.random.default_rng(1))
+    exact, copies, make = logreg.fit(X, y, l2=3, optimizer=logreg.Newton(tol=1e-6), **options), [], rounded._rounded
+    monkeypatch.setattr(rounded, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(rounded, "_rounded", lambda objective: copies.append(make(objective)) or copies[-1])
+    model = logreg.fit(X, y, l2=3, **options)
+    assert copies[0] is not None
+    assert model.converged
+    assert model.cost == pytest.approx(exact.cost, rel=1e-8)
+    assert_allclose(model.theta, exact.theta, atol=1e-3)
+    assert_array_equal(logreg.fit(X, y, l2=3, threads=1, **options).theta, model.theta)
+    weight, first = options.get("sample_weight", np.ones(len(y))), model.history.theta[0]
+    loss = loss_and_slopes(first, X, y, weight, options.get("offset", 0.0))[0]
+    assert model.history.cost[0] * weight.sum() == pytest.approx(loss + 1.5 * first[1:] @ first[1:], rel=1e-9)
+
+
+def test_a_rounded_copy_takes_under_a_quarter_of_x():
+    X, y = problem(0, 8000, 1500, 2)
+    logreg.fit(X, y, l2=100)  # loads the compiled loops
+    tracemalloc.start()
+    logreg.fit(X, y, l2=100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert X.nbytes / 8 < peak < X.nbytes / 4
+
+
+@pytest.mark.parametrize("row", [0, 1, 77_777])
+def test_a_wild_row_outside_the_sample_counts(row):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200_000, 20))
+    y = 1 * (rng.random(len(X)) < special.expit(X[:, 0]))
+    X[row, 0], y[row] = 1e5, 0
+    model = logreg.fit(X, y)
+    slopes = loss_and_slopes(model.theta, X, y, np.ones(len(y)))[1][0]
+    Z, p = np.c_[np.ones(len(y)), X], model.predict_proba(X)
+    assert model.converged
+    assert slopes @ np.linalg.solve(Z.T * p.prod(axis=1) @ Z, slopes) < 1e-4
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("k", [2, 3])
+def test_a_path_keeps_its_models_through_pickle(l1_ratio, k):
+    path = logreg.path(*problem(0, 200, 9, k), l1_ratio, n_strengths=12, standardize=True)
+    copy = pickle.loads(pickle.dumps(path))
+    assert path.models is path.models
+    assert_array_equal([model.theta for model in copy.models], path.theta)
+    assert [model.cost for model in copy.models] == [model.cost for model in path.models]
+    assert not any(model.theta.flags.writeable for model in copy.models)
+    path.theta[:] = 0
+    assert path.models[-1].coef.any()

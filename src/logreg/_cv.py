@@ -1,8 +1,10 @@
 """Choosing the penalty's strength by how well held-out rows are predicted."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeVar, Unpack, cast
 
 import numpy as np
@@ -15,7 +17,7 @@ from ._history import Monitor
 from ._inputs.arrays import check_choice, check_count, is_lazy
 from ._maths.family import Family
 from ._metrics import METRICS, scored_rows
-from ._model import Model, whole_theta, whole_thetas
+from ._model import Model
 from ._objective import raw_objective
 from ._options import (
     DEFAULT_L1_RATIO,
@@ -28,7 +30,7 @@ from ._options import (
     tidying_for,
     with_defaults,
 )
-from ._path import Path, PathSettings
+from ._path import Path, PathSettings, whole_thetas
 from ._problem import Problem, prepare
 from ._report import Concerns, warn
 from ._status import ConvergenceWarning
@@ -171,17 +173,14 @@ def fit_cv(
 def held_out_scores(fold: Fold, path: Path, scoring: str) -> list[float]:
     rows, family = fold.held_out, fold.training.family
     held_out = replace(fold.training, dataset=InMemory(rows, fold.training.dataset.workers))
+    thetas, size = whole_thetas(path), math.prod(held_out.shape)
     with held_out.working():
-        if (
-            scoring == "log_loss"
-            and not rows.grouped
-            and len(rows.y) * (path.models[0].theta.size + _SCORE) < _FEW_PRODUCTS
-        ):
-            return _log_losses_at_once(rows, family, whole_thetas(path.models))
+        if scoring == "log_loss" and not rows.grouped and len(rows.y) * (size + _SCORE) < _FEW_PRODUCTS:
+            return _log_losses_at_once(rows, family, np.concatenate(list(thetas)))
         if scoring == "log_loss":  # the fit's own pass is quicker, and serves conditional models too
             objective, weight = raw_objective(held_out), rows.total_weight()
-            return [objective.loss_at(whole_theta(model)) / weight for model in path.models]
-        return [METRICS[scoring].of(scored_rows(rows, family, whole_theta(model))) for model in path.models]
+            return [objective.loss_at(theta) / weight for theta in chain(*thetas)]
+        return [METRICS[scoring].of(scored_rows(rows, family, theta)) for theta in chain(*thetas)]
 
 
 def _log_losses_at_once(rows: Rows, family: Family, thetas: Floats) -> list[float]:

@@ -1,7 +1,7 @@
 """A fitted model. It predicts, and knows nothing of fitting."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -250,12 +250,6 @@ def family_of(model: Model) -> Family:
 def whole_theta(model: Model) -> Floats:
     """θ as its family has it: in rows, and with any cuts."""
     return model._scorer.theta
-
-
-def whole_thetas(models: Sequence[Model]) -> Floats:
-    """Of models of one kind, stacked."""
-    thetas = np.array([model.theta if model.cuts is None else whole_theta(model) for model in models])
-    return thetas.reshape(len(models), -1, thetas.shape[-1])
 
 
 def cut_names(classes: Array) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from ._inputs.arrays import as_numbers, check_choice, check_count, check_number
 from ._inputs.limits import read_bounds
 from ._maths.penalty import PenaltySettings
 from ._maths.subspace import embedded
-from ._model import Model, whole_theta
+from ._model import Model
 from ._newton.solver import Solver
 from ._optimizers.newton import Newton
 from ._options import (
@@ -29,7 +30,8 @@ from ._options import (
     with_defaults,
 )
 from ._problem import Problem, prepare
-from ._report import Concerns, build_model, build_models, concerns_about, warn
+from ._report import Concerns, build_model, build_stack, concerns_about, warn
+from ._stack import Stack
 from ._status import ScaleWarning, Status
 from ._task import Outcome, Task
 from ._ties import choose_least_norm
@@ -47,20 +49,29 @@ class Path:
     """One model for each strength s, at l1 = s·l1_ratio and l2 = s·(1 − l1_ratio)."""
 
     strengths: Floats
-    models: tuple[Model, ...]
+    _stacks: tuple[Stack, ...]
     l1_ratio: float
+
+    @cached_property
+    def models(self) -> tuple[Model, ...]:
+        return tuple(model for stack in self._stacks for model in stack.models())
 
     @property
     def theta(self) -> Floats:
         """Every model's θ, stacked."""
-        return np.array([model.theta for model in self.models])
+        return np.concatenate([stack.theta for stack in self._stacks])
 
     def __len__(self) -> int:
-        return len(self.models)
+        return len(self.strengths)
 
     def __repr__(self) -> str:
         first, last = self.strengths[[0, -1]]
         return f"Path({len(self)} strengths from {first:.4g} to {last:.4g}, l1_ratio={self.l1_ratio:g})"
+
+
+def whole_thetas(path: Path) -> Iterator[Floats]:
+    """Each model's θ as its family has it, a few at a time."""
+    return (stack.whole_thetas for stack in path._stacks)
 
 
 @dataclass(frozen=True)
@@ -108,29 +119,28 @@ class PathSettings:
         """`bar` counts the models."""
         task = self._task(problem)
         unit = task.penalty
-        models: list[Model] = []
+        stacks: list[Stack] = []
         concerns: Concerns = {}
         with problem.working():
             solver = self.options["optimizer"].solver(task)
             strengths = self._default_strengths(solver) if self.strengths is None else self._given_strengths()
             if self.strengths is None and self.options["standardize"] is None:
                 concerns = _uneven_spreads(problem, solver.variances, unit.factors)
-            for models_so_far in _compiled_models(solver, strengths):
-                models += models_so_far
-                bar.count(len(models_so_far), models[-1].cost)
-            if models and solver.redundant:
-                concerns |= concerns_about(task, _optimum(solver, whole_theta(models[-1])), models[-1], [])
-            for strength in strengths[len(models) :].tolist():
+            for stack in _compiled_stacks(solver, strengths):
+                stacks.append(stack)
+                bar.count(len(stack.theta), stack.last_cost)
+            if stacks and solver.redundant:
+                concerns |= concerns_about(task, _optimum(solver, stacks[-1].whole_thetas[-1]), stacks[-1].like, [])
+            for strength in strengths[sum(len(stack.theta) for stack in stacks) :].tolist():
                 penalty = unit._replace(l2=unit.l2 * strength, l1=unit.l1 * strength)
-                monitor = Monitor(
-                    _HISTORY_THINNING * math.prod(problem.shape), False, problem.weight
-                )  # a short history, as there are many
+                # A short history, as there are many.
+                monitor = Monitor(_HISTORY_THINNING * math.prod(problem.shape), False, problem.weight)
                 outcome = solver.solve(penalty, monitor)
-                models.append(build_model(replace(task, penalty=penalty), outcome, monitor))
-                concerns = concerns_about(task, outcome, models[-1], []) | concerns
-                bar.count(1, models[-1].cost)
+                stacks.append(Stack.of(model := build_model(replace(task, penalty=penalty), outcome, monitor)))
+                concerns = concerns_about(task, outcome, model, []) | concerns
+                bar.count(1, model.cost)
         strengths.flags.writeable = False
-        return Path(strengths, tuple(models), float(self.l1_ratio)), concerns
+        return Path(strengths, tuple(stacks), float(self.l1_ratio)), concerns
 
     def _given_strengths(self) -> Floats:
         strengths = np.atleast_1d(as_numbers(self.strengths, "strengths")).astype(np.float64)
@@ -169,18 +179,18 @@ def _optimum(solver: Solver, theta: Floats) -> Outcome:
     return Outcome(theta, 0.0, 0.0, Status.CONVERGED, redundant=solver.redundant)
 
 
-def _compiled_models(solver: Solver, strengths: Floats) -> Iterator[list[Model]]:
+def _compiled_stacks(solver: Solver, strengths: Floats) -> Iterator[Stack]:
     """For as many of the first strengths as the compiled loops suit."""
     task, inverse = solver.task, solver.objective.scaling.inverse
     l2, l1, _ = solver.penalty(task.penalty)
     for positions, part, losses, steps in solver.along(strengths):
         assert l1 is not None
-        own, strengths = np.split(strengths, [len(part)])
+        own, strengths = strengths[: len(part)], strengths[len(part) :]
         sizes = np.abs(part) / inverse[positions]
         penalties = own * (sizes * (l1[positions] + l2[positions] / 2 * sizes)).sum(axis=(1, 2))
         thetas = embedded(part, positions, len(inverse))
         choose_least_norm(thetas, task, l1 / inverse, solver.objective.free)
-        yield build_models(task, _optimum(solver, thetas[0]), thetas, losses, losses + penalties, steps)
+        yield build_stack(task, _optimum(solver, thetas[0]), thetas, losses, losses + penalties, steps)
 
 
 def _uneven_spreads(problem: Problem, variances: Floats, factors: Floats | None) -> Concerns:

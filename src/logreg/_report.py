@@ -1,15 +1,16 @@
 """From an optimizer's outcome to a model. This is the one place that warns about a fit."""
 
 import warnings
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
 from ._history import History, Monitor
 from ._maths.families import family_for
-from ._model import Model, cut_names, family_of, record_of
+from ._model import Model, cut_names, family_of
 from ._problem import Problem
 from ._record import FitRecord
+from ._stack import Stack
 from ._status import CollinearityWarning, ConvergenceWarning, SeparationWarning, Status
 from ._task import Outcome, Separation, Task
 from ._types import Floats, Indices
@@ -18,7 +19,6 @@ from ._wording import listed
 # Beside its terms, a sum that is only their rounding.
 _ROUNDING = 1e-7
 
-T = TypeVar("T")
 Concerns: TypeAlias = dict[type[Warning], str]
 
 
@@ -32,34 +32,10 @@ def _by_convention(task: Task, thetas: Floats) -> Floats:
     return thetas
 
 
-def build_models(
-    task: Task, first: Outcome, thetas: Floats, losses: Floats, costs: Floats, steps: Indices
-) -> list[Model]:
-    """Of a stack of optima that differ from the `first` only in these. Each has a history of one point."""
-    like, thetas = build_model(task, first, Monitor(1)), _by_convention(task, thetas)
-    thetas, costs, record = (
-        thetas[:, 0] if thetas.shape[1] == 1 else thetas,
-        costs / task.problem.weight,
-        record_of(like),
-    )
-    assert record is not None
-    each = zip(thetas, costs.tolist(), steps.tolist(), (losses / task.problem.weight).tolist(), strict=True)
-    for shared in (thetas, costs, steps):
-        shared.flags.writeable = False
-    models, weight, rest = [], record.weight, record[2:]
-    for at, (theta, cost, n_iter, loss) in enumerate(each):
-        own = slice(at, at + 1)
-        history = _with_fields(like.history, {"iteration": steps[own], "cost": costs[own], "theta": thetas[own]})
-        fields = {"theta": theta, "cost": cost, "n_iter": n_iter, "history": history}
-        models.append(_with_fields(like, fields | {"_record": FitRecord(weight, loss, *rest)}))
-    return models
-
-
-def _with_fields(like: T, fields: dict[str, Any]) -> T:
-    """As `dataclasses.replace`, which takes longer than a small model does to fit."""
-    other = object.__new__(type(like))
-    vars(other).update(vars(like), **fields)
-    return other
+def build_stack(task: Task, first: Outcome, thetas: Floats, losses: Floats, costs: Floats, steps: Indices) -> Stack:
+    """Of optima that differ from the `first` only in these."""
+    like, thetas, weight = build_model(task, first, Monitor(1)), _by_convention(task, thetas), task.problem.weight
+    return Stack(like, thetas[:, 0] if thetas.shape[1] == 1 else thetas, (losses / weight, costs / weight, steps))
 
 
 def build_model(task: Task, outcome: Outcome, monitor: Monitor) -> Model:

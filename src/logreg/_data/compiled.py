@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._kernels import columns, gram, passes, sgd, stream
-from .._kernels.lanes import REGISTER_BYTES
+from .._kernels.lanes import aligned
 from .._kernels.storage import ColumnMajor, Csr, RowMajor, Storage
 from .._maths.binary import Binary
 from .._maths.family import Family
@@ -141,7 +141,7 @@ class CompiledDense(Compiled, Dense):
         used = self.shape[1] + 1
         if used <= _NARROW:
             width = -(-used // gram.PADDING) * gram.PADDING
-            space = _aligned_zeros((width + 1) * width + _NARROW_TILE_BYTES // precision().itemsize, precision)
+            space = aligned(np.zeros, (width + 1) * width + _NARROW_TILE_BYTES // precision().itemsize, precision)
             return gram.narrow_gram(self.storage, rows, roots, centre, inverse, space, width)
         width = -(-used // 4) * 4  # BLAS is a quarter faster on whole vectors
         length, by_row = min(len(rows), max(_WIDE_TILE_CELLS // width, 2 * width)), isinstance(self.storage, RowMajor)
@@ -153,12 +153,6 @@ class CompiledDense(Compiled, Dense):
             filled = tile[: len(rows[part])]
             total += filled.T @ filled
         return total[:used, :used].copy()
-
-
-def _aligned_zeros(size: int, dtype: Any) -> Array:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    zeros = np.zeros(size + REGISTER_BYTES, dtype)
-    return zeros[-zeros.ctypes.data % REGISTER_BYTES // zeros.itemsize :][:size]
 
 
 class CompiledSparse(Compiled, Sparse):

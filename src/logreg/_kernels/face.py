@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Floats, Indices
-from .jit import for_storage, inner_loop, unsigned
+from .jit import for_storage, inner_loop
+from .lanes import aligned
 from .triangular import add_gram, append, factorise, release, solve
 from .working import DenseColumns, Fit, take_step
 
-_MOST_SLOTS, _SPARE_SLOTS, _TILE_ROWS = 2500, 40, 512
+_MOST_SLOTS, _SPARE_SLOTS, _TILE_ROWS = 2500, 40, 256
 # Of a Hessian's diagonal, the share that is added so that a singular face can be factored.
 _JITTER, _CANCELLED = 1e-11, 1e-15
 # How a fresh Hessian shrinks the error in a step; and the rate at which a stale one is of no more use.
@@ -36,14 +37,22 @@ class Face(NamedTuple):
     """The number of slots, as an array of one; and so is `regret`, the passes lost to staleness."""
     regret: Floats
     tile: Floats
+    """Some rows of each slot's column, times the `factors` of its score."""
+    factors: Floats
+    groups: Indices
     spare: Floats
 
     @staticmethod
     def of(n_entries: int, k: int, m: int) -> "Face":
         room = min(min(n_entries, 2 * k * m) + _SPARE_SLOTS, _MOST_SLOTS)
         state = np.empty(room, np.intp), np.zeros(n_entries), np.empty((k, m)), np.zeros(1, np.intp), np.full(1, np.inf)
-        tile = np.zeros((room + 4, min(m, _TILE_ROWS) // 8 * 8 + 8))
-        return Face(np.empty((room, room)), *state, tile, np.empty((12, max(room, m))))
+        length = min(m, _TILE_ROWS) // 8 * 8 + 8
+        tile = (
+            aligned(np.zeros, (room + 4) * length).reshape(-1, length),
+            np.empty((k, length)),
+            np.zeros(room + 4, np.intp),
+        )
+        return Face(np.empty((room, room)), *state, *tile, np.empty((2, room)))
 
 
 @inner_loop
@@ -53,76 +62,62 @@ def _jitter(diagonal: float, fit: Fit) -> float:
 
 
 @inner_loop
-def _fill_tile(Z: DenseColumns, face: Face, rows: tuple[int, int], slots: tuple[int, int], roots: Floats) -> None:
-    for slot in range(*slots):
-        line, column = face.tile[slot], Z.values[face.entries[slot] % len(Z.values), rows[0] : rows[1]]
-        for i in range(len(column)):
-            line[i] = roots[i] * column[i]
+def _fill_tile(Z: DenseColumns, face: Face, top: int, count: int, size: int, by_score: bool) -> None:
+    """Each slot's column, times the factors of its score; and its group. One that has left is in a group of its own."""
+    for slot in range(size):
+        score, j = divmod(max(face.entries[slot], 0), len(Z.values))
+        line, column, factors = face.tile[slot], Z.values[j, top : top + count], face.factors[score]
+        face.groups[slot] = score * by_score if face.entries[slot] >= 0 else -1 - slot
+        for i in range(count):
+            line[i] = factors[i] * column[i]
+
+
+@inner_loop
+def _add_columns(Z: DenseColumns, fit: Fit, face: Face, new: int, size: int) -> None:
+    """Put the Hessian's columns for the slots from `new` on in the factor's place.
+
+    With several scores, a row's Hessian is diag(p) − p·pᵀ: a block for each class, less one Gram matrix of all.
+    """
+    k, m = face.fitted.shape
+    for slot in range(size):
+        face.upper[slot, new:size] = 0.0
+    for top in range(0, m, _TILE_ROWS):
+        count, weight = min(_TILE_ROWS, m - top), fit.weight[top:]
+        for by_score in range(1, -1 if k > 1 else 0, -1):
+            for c in range(k):
+                fitted, factors = face.fitted[c, top:], face.factors[c]
+                for i in range(count):
+                    factors[i] = np.sqrt(weight[i] * fitted[i] * (1.0 if by_score else fitted[i]))
+            _fill_tile(Z, face, top, count, size, by_score > 0)
+            add_gram(face.upper, face.tile, new, size, count, face.groups, 2.0 * by_score - 1)
+    for slot in range(new, size):
+        face.spare[0, slot] = _jitter(face.upper[slot, slot], fit)
+        face.upper[slot, slot] += face.spare[0, slot] + fit.l2[face.entries[slot] % len(Z.values)]
 
 
 @inner_loop
 def _refresh(Z: DenseColumns, fit: Fit, face: Face) -> None:
-    """With several scores, a row's Hessian is diag(p) − p·pᵀ: a block for each class, less one Gram matrix of all."""
-    (k, m), width, size, upper, roots = fit.fitted.shape, len(Z.values), 0, face.upper, face.spare[0]
+    size = 0
     for e in range(len(face.sides)):
         if face.sides[e]:
             face.entries[size], size = e, size + 1
-    for slot in range(size):
-        upper[slot, slot:size] = 0.0
-    for top in range(0, m, _TILE_ROWS):
-        count, end = min(_TILE_ROWS, m - top), 0
-        for c in range(k):
-            first, fitted, weight = end, fit.fitted[c, top:], fit.weight[top:]
-            while end < size and face.entries[end] < (c + 1) * width:
-                end += 1
-            for i in range(count):
-                face.fitted[c, top + i], roots[i] = fitted[i], np.sqrt(weight[i] * fitted[i])
-            _fill_tile(Z, face, (top, top + count), (first, end), roots)
-            add_gram(upper, face.tile, first, end, count, 1.0)
-            if k > 1:
-                for i in range(count):
-                    roots[i] = np.sqrt(weight[i]) * fitted[i]
-                _fill_tile(Z, face, (top, top + count), (first, end), roots)
-        if k > 1:
-            add_gram(upper, face.tile, 0, size, count, -1.0)
-    for slot in range(size):
-        roots[slot] = _jitter(upper[slot, slot], fit)
-        upper[slot, slot] += roots[slot] + fit.l2[face.entries[slot] % width]
-    factorise(upper, size, roots)
+    for c in range(len(fit.fitted)):
+        for i in range(len(fit.weight)):
+            face.fitted[c, i] = fit.fitted[c, i]
+    _add_columns(Z, fit, face, 0, size)
+    factorise(face.upper, size, face.spare[0])
     face.size[0], face.regret[0] = size, 0.0
 
 
 @inner_loop
-def _join(Z: DenseColumns, fit: Fit, face: Face, count: int) -> None:
-    """Add the next slots, whose entries are set, at most four at once: they share one reading of the face's columns."""
-    (k, m), size, width = fit.fitted.shape, face.size[0], len(Z.values)
-    columns, rivals, fellows = face.spare[:4], face.spare[4:8], face.spare[8:]
-    for r in range(count):
-        own, j = divmod(face.entries[size + r], width)
-        for i in range(m):
-            rivals[r, i] = -fit.weight[i] * Z.values[j, i] * face.fitted[own, i] * (k > 1)
-            fellows[r, i] = rivals[r, i] + fit.weight[i] * Z.values[j, i]
-    for slot in range(size + count):
-        c, j = divmod(max(face.entries[slot], 0), width)
-        a, b = face.spare[_kin(face, c, 0, count, width)], face.spare[_kin(face, c, 1, count, width)]
-        d, e = face.spare[_kin(face, c, 2, count, width)], face.spare[_kin(face, c, 3, count, width)]
-        fitted, values, sum_a, sum_b, sum_d, sum_e = face.fitted[c], Z.values[j], 0.0, 0.0, 0.0, 0.0
-        for i in range(unsigned(m if face.entries[slot] >= 0 else 0)):
-            x = fitted[i] * values[i]
-            sum_a, sum_b, sum_d, sum_e = sum_a + a[i] * x, sum_b + b[i] * x, sum_d + d[i] * x, sum_e + e[i] * x
-        columns[0, slot], columns[1, slot], columns[2, slot], columns[3, slot] = sum_a, sum_b, sum_d, sum_e
-    for r in range(count):
-        least = _jitter(columns[r, size + r], fit)
-        columns[r, size + r] += least + fit.l2[face.entries[size + r] % width]
-        append(face.upper, size + r, columns[r], least)
-    face.size[0] += count
-
-
-@inner_loop
-def _kin(face: Face, score: int, r: int, count: int, width: int) -> int:
-    """The spare line that holds what a newcomer's column is multiplied by, against an entry of this score."""
-    r = min(r, count - 1)
-    return r + (8 if face.entries[face.size[0] + r] // width == score else 4)
+def _join(Z: DenseColumns, fit: Fit, face: Face, size: int) -> None:
+    """Add the next slots, whose entries are set. They share one reading of the face's columns."""
+    _add_columns(Z, fit, face, face.size[0], size)
+    for slot in range(face.size[0], size):
+        for earlier in range(slot + 1):
+            face.spare[1, earlier] = face.upper[earlier, slot]
+        append(face.upper, slot, face.spare[1], face.spare[0, slot])
+    face.size[0] = size
 
 
 @inner_loop
@@ -203,15 +198,14 @@ def _newton_step(Z: DenseColumns, fit: Fit, face: Face, rate: float, needed: flo
         face.regret[0] += np.inf if rate > _USELESS_RATE else 1 - np.log(rate) / np.log(_FRESH_RATE)
     price = 1 + size / 4 * _GRAM_PRICE + size * size / (12 * m) * _FACTOR_PRICE
     afresh = 2 * face.regret[0] + joining / 4 > price or face.size[0] + joining > min(len(face.entries), 2 * size)
-    waiting = 0
+    end = face.size[0]
     for e in range(len(step)):
         if step[e]:
-            face.sides[e], step[e], joining = step[e], 0.0, joining - 1
+            face.sides[e], step[e] = step[e], 0.0
             if not afresh:
-                face.entries[face.size[0] + waiting], waiting = e, waiting + 1
-                if waiting == 4 or not joining:
-                    _join(Z, fit, face, waiting)
-                    waiting = 0
+                face.entries[end], end = e, end + 1
     if afresh:
         _refresh(Z, fit, face)
+    elif joining:
+        _join(Z, fit, face, end)
     return _walk(fit, face, step)

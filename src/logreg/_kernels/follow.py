@@ -1,6 +1,6 @@
 """Following a lasso path on a working set of columns, by proximal Newton steps on single entries of θ.
 
-Each strength starts from an extrapolation of the last two, and ends when the gradient of all rows meets the KKT
+Each strength starts from an extrapolation of the last few, and ends when the gradient of all rows meets the KKT
 conditions.
 """
 
@@ -12,7 +12,7 @@ from .._types import Array, Floats
 from .elementary import binary_terms
 from .jit import inner_loop, kernel
 from .passes import softmax_pass
-from .working import Columns, Fit, add_column, column_dot, take_step
+from .working import Columns, Fit, add_columns, column_dots, take_step
 
 # While a strength is being fitted, only entries whose slopes were this near their thresholds are watched.
 _WATCHED = 0.75
@@ -24,7 +24,8 @@ _AMPLE = 1e-3
 _ROUNDING = 2e-14
 # Below this cost the tolerance shrinks with it, as in `policy.Goal`.
 _SMALL_COST = 100
-_MOST_EXTRAPOLATION = 1.5
+# An extrapolation reaches at most this many of the last step, from at most this many optima with no kink between them.
+_FURTHEST, _MOST_KNOWN = 1.5, 6
 
 
 class Task(NamedTuple):
@@ -59,19 +60,19 @@ def _binary_loss(y: Floats, weight: Floats, scores: Floats, variances: Floats) -
     return total
 
 
-@kernel
+@inner_loop
 def _evaluate(Z: Columns, task: Task, fit: Fit) -> tuple[float, float]:
     """The loss and the cost. Fills in the residuals and what the curvature needs."""
     scores, width, penalty = fit.residuals, len(task.l1), 0.0
     for c in range(len(scores)):
-        row = scores[c]
+        row, theta, count = scores[c], fit.theta[c * width :], 0
         for i in range(len(row)):
             row[i] = task.offset[i]
         for j in range(width):
-            value = fit.theta[c * width + j]
-            if value:
-                add_column(Z, j, value, row)
-                penalty += fit.l1[j] * abs(value) + fit.l2[j] / 2 * value * value
+            if theta[j]:
+                fit.chosen[count], count = j, count + 1
+                penalty += fit.l1[j] * abs(theta[j]) + fit.l2[j] / 2 * theta[j] ** 2
+        add_columns(Z, fit.chosen[:count], theta, row)
     if len(scores) == 1:
         loss = _binary_loss(task.y, task.weight, scores[0], fit.fitted[0])
     else:
@@ -83,28 +84,41 @@ def _evaluate(Z: Columns, task: Task, fit: Fit) -> tuple[float, float]:
 def _violation(Z: Columns, fit: Fit, allowed: Floats, watched: bool) -> tuple[float, int]:
     """Find the slopes of the watched entries, or of the others. Gives the worst violation of the KKT conditions, beside
     that allowed, and how many entries were read. Any that is near its threshold is then watched."""
-    width, worst, count = len(allowed), 0.0, 0
+    width, worst, n_read = len(allowed), 0.0, 0
     for c in range(len(fit.residuals)):
-        residuals = fit.residuals[c]
+        count = 0
         for j in range(width):
+            fit.chosen[count] = j
+            count += fit.watched[c * width + j] == watched
+        column_dots(Z, fit.chosen[:count], fit.residuals[c], fit.slope[c * width :])
+        for j in fit.chosen[:count]:
             e = c * width + j
-            if fit.watched[e] == watched:
-                value, count = fit.theta[e], count + 1
-                fit.slope[e] = slope = column_dot(Z, j, residuals) + fit.l2[j] * value
-                excess = abs(slope + np.copysign(fit.l1[j], value)) if value else abs(slope) - fit.l1[j]
-                worst = max(worst, excess / allowed[j])
-                fit.watched[e] = watched or abs(slope) >= _WATCHED * fit.l1[j]
-    return worst, count
+            value = fit.theta[e]
+            fit.slope[e] = slope = fit.slope[e] + fit.l2[j] * value
+            excess = abs(slope + np.copysign(fit.l1[j], value)) if value else abs(slope) - fit.l1[j]
+            worst = max(worst, excess / allowed[j])
+            fit.watched[e] = watched or abs(slope) >= _WATCHED * fit.l1[j]
+        n_read += count
+    return worst, n_read
 
 
 @inner_loop
-def _extrapolate(fit: Fit, last: Floats, earlier: Floats, reach: float) -> None:
-    width = len(fit.l1)
+def _extrapolate(fit: Fit, thetas: Floats, logs: Floats, at: int, n_known: int) -> None:
+    """Along Lagrange's polynomial in the log of the strength, through so many of the optima before this one."""
+    width, last = len(fit.l1), thetas[at - 1]
+    target = max(logs[at], logs[at - 1] + _FURTHEST * (logs[at - 1] - logs[at - 2]))
+    for e in range(len(last)):
+        fit.theta[e] = last[e]
+    for a in range(at - n_known, at - 1 if target < logs[at - 1] else 0):
+        share, known = 1.0, thetas[a]
+        for b in range(at - n_known, at):
+            share *= (target - logs[b]) / (logs[a] - logs[b]) if b != a else 1.0
+        for e in range(len(last)):
+            fit.theta[e] += share * (known[e] - last[e])
     for c in range(len(fit.residuals)):
         for j in range(width):
             e = c * width + j
-            value = last[e] + reach * (last[e] - earlier[e])
-            fit.theta[e] = value if value * last[e] > 0 or not fit.l1[j] else 0.0
+            fit.theta[e] = fit.theta[e] if fit.theta[e] * last[e] > 0 or not fit.l1[j] else 0.0
             fit.watched[e] = last[e] != 0 or abs(fit.slope[e]) >= _WATCHED * fit.l1[j]
 
 
@@ -116,15 +130,13 @@ def follow(
     (k, m), width = fit.residuals.shape, len(task.l1)
     size, weight = k * width, fit.total_weight
     step, start, allowed = np.empty(size), np.empty(size), np.empty(width)
-    least, work = np.inf, 0.0
+    least, work, logs, n_smooth = np.inf, 0.0, np.log(strengths), 0
     for j in range(width):
         least = min(least, task.l1[j]) if task.l1[j] else least
     for at in range(2, len(strengths)):
         for j in range(width):
             fit.l1[j], fit.l2[j] = strengths[at] * task.l1[j], strengths[at] * task.l2[j]
-        fall, last_fall = np.log(strengths[at] / strengths[at - 1]), np.log(strengths[at - 1] / strengths[at - 2])
-        reach = min(fall / last_fall, _MOST_EXTRAPOLATION) if last_fall < 0 and fall < 0 else 0.0
-        _extrapolate(fit, results.theta[at - 1], results.theta[at - 2], reach)
+        _extrapolate(fit, results.theta, logs, at, max(min(n_smooth, _MOST_KNOWN), 2))
         loss, cost = _evaluate(Z, task, fit)
         steps, decrement, before, overshot = 0, np.inf, np.inf, False
         while True:
@@ -154,8 +166,11 @@ def follow(
             else:
                 return at - 2, True
             cost, overshot = new_cost, length < 1
+        is_smooth = _FURTHEST * (logs[at - 1] - logs[at - 2]) < logs[at] - logs[at - 1] < 0
         for e in range(size):
             results.theta[at, e] = fit.theta[e]
+            is_smooth &= np.sign(fit.theta[e]) == np.sign(results.theta[at - 1, e])
+        n_smooth = n_smooth + 1 if is_smooth else 1
         for c in range(k if len(results.residuals) else 0):
             for i in range(m):
                 results.residuals[at - 2, c, i] = fit.residuals[c, i]

@@ -15,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Full fastmath would assume that no value is NaN, and a NaN in X must reach the result.
 EXACT_ORDER = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True, "_nrt": False}
 ANY_ORDER = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}
+_KERNEL = {**ANY_ORDER, "nogil": True, "_nrt": True}  # even when an inner loop is the first to call it
 _NO_REFERENCE_COUNTS = {**ANY_ORDER, "_nrt": False}
 
 _MATHS = Path(__file__).parents[1] / "_maths"
@@ -30,9 +31,9 @@ def kernel(function: F) -> F:
     # numba's cache watches only the caller's file. The name ties it to the callees' files too.
     function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
     try:
-        return cast(F, numba.njit(function, nogil=True, cache=True, **ANY_ORDER))
+        return cast(F, numba.njit(function, cache=True, **_KERNEL))
     except RuntimeError:  # no folder is writable
-        return cast(F, numba.njit(function, nogil=True, **ANY_ORDER))
+        return cast(F, numba.njit(function, **_KERNEL))
 
 
 def formula(function: F) -> F:

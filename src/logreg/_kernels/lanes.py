@@ -7,15 +7,24 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .._types import Array
+
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
 DOUBLES = REGISTER_BYTES // 8
 _POSITION = ir.IntType(32)
+
+
+def aligned(make: Callable[..., Array], size: int, dtype: Any = np.float64) -> Array:
+    """A flat array from `np.zeros` or `np.empty`. A vector that straddles two cache lines is twice as slow to load."""
+    array = make(size + REGISTER_BYTES, dtype)
+    return array[-array.ctypes.data % REGISTER_BYTES // array.itemsize :][:size]
 
 
 class _Vector(types.Type):  # type: ignore[misc]

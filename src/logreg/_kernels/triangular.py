@@ -5,8 +5,8 @@ Calling LAPACK from compiled loops would cost more than a small factor does, and
 
 import numpy as np
 
-from .._types import Floats
-from .jit import inner_loop, unsigned
+from .._types import Floats, Indices
+from .jit import formula, inner_loop, unsigned
 
 
 @inner_loop
@@ -73,13 +73,27 @@ def factorise(upper: Floats, size: int, least_pivots: Floats) -> None:
                 rest[j] -= share_a * a[j] + share_b * b[j] + share_c * c[j] + share_d * d[j]
 
 
+@formula
+def _meet(groups: Indices, a: np.intp, b: np.intp) -> bool:
+    """Whether one of the four lines from a shares a group with one of the four from b."""
+    found = False
+    for pair in range(16):
+        found |= groups[unsigned(a + pair // 4)] == groups[unsigned(b + pair % 4)]
+    return found
+
+
 @inner_loop
-def add_gram(matrix: Floats, lines: Floats, first: int, end: int, length: int, sign: float) -> None:
-    """Add the products of some lines to the upper triangle, four by four. Past the end, it reads but drops them."""
-    for a in range(unsigned(first), unsigned(end), unsigned(4)):
-        a0, a1, a2, a3 = lines[a], lines[a + unsigned(1)], lines[a + unsigned(2)], lines[a + unsigned(3)]
-        for b in range(a, unsigned(end), unsigned(4)):
-            b0, b1, b2, b3 = lines[b], lines[b + unsigned(1)], lines[b + unsigned(2)], lines[b + unsigned(3)]
+def add_gram(matrix: Floats, lines: Floats, new: int, end: int, length: int, groups: Indices, sign: float) -> None:
+    """Add the products of lines of one group to the upper triangle, in the columns from `new` on.
+
+    It goes four by four. Past the end, it reads lines but drops them.
+    """
+    for b in range(unsigned(new), unsigned(end), unsigned(4)):
+        b0, b1, b2, b3 = lines[b], lines[b + unsigned(1)], lines[b + unsigned(2)], lines[b + unsigned(3)]
+        for a in range(unsigned(0), min(b + unsigned(4), unsigned(end)), unsigned(4)):
+            if not _meet(groups, np.intp(a), np.intp(b)):
+                continue
+            a0, a1, a2, a3 = lines[a], lines[a + unsigned(1)], lines[a + unsigned(2)], lines[a + unsigned(3)]
             s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
             for i in range(unsigned(length)):
                 x, y, z, w = b0[i], b1[i], b2[i], b3[i]
@@ -90,4 +104,6 @@ def add_gram(matrix: Floats, lines: Floats, first: int, end: int, length: int, s
             sums = s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33
             for r in range(min(4, end - int(np.intp(a)))):
                 for c in range(min(4, end - int(np.intp(b)))):
-                    matrix[np.intp(a) + r, np.intp(b) + c] += sign * sums[4 * r + c]
+                    row, column = np.intp(a) + r, np.intp(b) + c
+                    if groups[row] == groups[column]:
+                        matrix[row, column] += sign * sums[4 * r + c]

@@ -1,29 +1,32 @@
 """X as the lasso's compiled loops read it: a copy of the working set's columns, and the slopes of all others."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.compiled import CompiledDense, frozen
 from .._data.dataset import InMemory
 from .._kernels import follow
 from .._kernels.face import Face
+from .._kernels.lanes import DOUBLES, aligned
+from .._kernels.storage import RowMajor
 from .._kernels.sweeps import Sweeps
-from .._kernels.working import DenseColumns, Fit, SparseColumns, dense_peaks, sparse_peaks
+from .._kernels.working import DenseColumns, Fit, SparseColumns, dense_peaks, gather_columns, sparse_peaks
 from .._maths.penalty import Penalty
 from .._objective import Objective
 from .._types import Floats, Indices
 
 # A dense working set must about fit the cache, or the general search's threads and fused passes do better.
-_MOST_CELLS, _TILE_CELLS = 8_000_000, 2**15
+_MOST_CELLS = 8_000_000
 # Sparse columns are made dense unless that makes them this many times larger, and more than this large.
-_DENSE_GROWTH, _FEW_CELLS = 3, 300_000
+_DENSE_GROWTH, _FEW_CELLS = 8, 300_000
 # With fewer coefficients than this, a Hessian does better than coordinate descent.
 _MANY_COEFFICIENTS = 1000
 # Coordinate descent that takes more steps than this is crawling, as among columns far from 0.
 _MOST_DESCENTS = 60
-# A product of this many multiplications is worth two threads.
-_THREADED = 2e7
+# A product of this many multiplications is worth two threads, and so is a copy of this many cells.
+_THREADED, _THREADED_CELLS = 2e7, 500_000
 # Entries read in one call, which Ctrl-C must wait for.
 _MOST_WORK = 3e8
 
@@ -34,6 +37,10 @@ class Layout(NamedTuple):
     """What the steps on them keep."""
     shifts: Floats
     """Of each from the objective's standard column. Sparse ones are not centred."""
+
+
+def _padded(length: int) -> int:
+    return -(-length // DOUBLES) * DOUBLES
 
 
 class Table:
@@ -92,22 +99,30 @@ class Table:
             X, is_wide = self._by_column[:, picked], k * width >= _MANY_COEFFICIENTS
             if is_wide and cells > min(max(_DENSE_GROWTH * X.nnz, _FEW_CELLS), _MOST_CELLS):
                 ones = m * self.objective.free[0]
-                values = np.append(np.ones(ones), X.data * np.repeat(scaling.inverse[1:], np.diff(X.indptr)))
-                rows, starts = np.append(np.arange(ones), X.indices), np.append(0, ones + X.indptr)
-                sparse = SparseColumns(values, rows.astype(np.uint32), starts.astype(np.uintp))
+                starts = np.append(0, ones + X.indptr)
+                values = np.repeat(scaling.inverse, np.diff(starts))
+                values[ones:] *= X.data
+                rows = np.concatenate([np.arange(ones), X.indices], dtype=np.uint32, casting="unsafe")
+                sparse = SparseColumns(values, rows, starts.astype(np.uintp))
                 return Layout(sparse, Sweeps.of(size, len(values), k, m), scaling.centre * scaling.inverse)
         if cells > _MOST_CELLS:
             return None
-        columns, tile = np.empty((len(positions), m)), max(_TILE_CELLS // len(positions), 16)
-        if self.rows.X.sparse or X.strides[0] < X.strides[1]:
-            columns[1:] = X.T.toarray() if self.rows.X.sparse else X.T[picked]
-        else:
-            for top in range(0, m, tile):  # turning a tile at a time keeps it in the cache
-                columns[1:, top : top + tile] = X[top : top + tile].take(picked, axis=1).T
+        columns = self._space[: len(positions) * _padded(m)].reshape(len(positions), -1)
         columns[0] = self.objective.free[0]
-        columns -= scaling.centre[:, None]
-        columns *= scaling.inverse[:, None]
+        if self.rows.X.sparse or X.dtype not in self.rows.X.native_types or not X.flags.forc:
+            X, picked = X.toarray() if self.rows.X.sparse else X[:, picked], np.arange(len(picked))
+        source, n_parts = CompiledDense(X).storage, 1 + (cells > _THREADED_CELLS)
+        steps = (source.stride, 1) if isinstance(source, RowMajor) else (1, source.stride)
+        centre, inverse = frozen(scaling.centre[1:]), frozen(scaling.inverse[1:])
+        gather = partial(gather_columns, source.values, steps, picked, centre, inverse)
+        halves = [(m * part // n_parts, m * (part + 1) // n_parts) for part in range(n_parts)]
+        self.objective.dataset.workers.map(lambda rows: gather(rows, columns[1:]), halves)
         return Layout(DenseColumns(columns), Face.of(size, k, m), np.zeros(len(positions)))
+
+    @cached_property
+    def _space(self) -> Floats:
+        """For one dense working set after another: fresh memory is slow to touch."""
+        return aligned(np.empty, min(self.objective.shape[1], _MOST_CELLS // self.n_rows) * _padded(self.n_rows))
 
     def peaks(self, residuals: Floats, floors: Floats) -> Floats:
         """For a stack of residuals, each column's steepest slope in any score. It may be 0 if it is below `floors`."""

@@ -64,10 +64,11 @@ def _working_set(objective: Objective, needed: Mask, pulls: Callable[[], Floats]
 
 
 def _carried_over(known: Floats, before: Indices, positions: Indices) -> Floats:
-    """A stack of θs in other positions."""
+    """A stack of θs in other positions, which ascend."""
     thetas = np.zeros((*known.shape[:2], len(positions)))
-    _, here, there = np.intersect1d(positions, before, True, return_indices=True)
-    thetas[..., here] = known[..., there]
+    places = positions.searchsorted(before)
+    kept = positions.take(places, mode="clip") == before
+    thetas[..., places[kept]] = known[..., kept]
     return thetas
 
 
