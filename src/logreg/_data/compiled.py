@@ -21,6 +21,8 @@ from .rows import Rows
 # Up to this width, a loop over each tile of rows makes a Gram matrix sooner than BLAS, which would copy the tile.
 _NARROW, _NARROW_TILE_BYTES = 128, 24_000
 _WIDE_TILE_CELLS = 2**17
+# The norms of rows with this many entries are worth their memory: each draw of rows would read X again for them.
+_LONG_ROW = 16
 
 
 def frozen(array: Array) -> Array:
@@ -39,6 +41,7 @@ def optional(array: Floats | None) -> Floats:
 
 class Compiled(Block):
     compiled = True
+    _known_norms: tuple[Scaling | None, Floats] = None, ABSENT
 
     @property
     def storage(self) -> Storage:
@@ -76,8 +79,12 @@ class Compiled(Block):
         return passes.pick_rows(mass, norms, share * len(mass) if share < 1 else 1e200)
 
     def _stored_norms(self, scaling: Scaling) -> Floats:
+        if (known := self._known_norms)[0] is scaling:
+            return known[1]
         norms = np.zeros(self.shape[0])
         columns.add_norms(self.storage, frozen(scaling.centre[1:]), frozen(scaling.inverse[1:]), norms)
+        if self.entries >= _LONG_ROW * self.shape[0]:
+            self._known_norms = scaling, norms
         return norms
 
 

@@ -45,6 +45,13 @@ def _log1p_unit(fraction: float) -> float:
     return 2.0 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio) + halved * math.log(2)
 
 
+@formula
+def log1p_positive(value: float) -> float:
+    twos = (np.float64(1.0 + value).view(np.int64) >> 52) - 1023
+    fraction = (1.0 + value) * float_from_bits((1023 - twos) << 52) - 1.0 if twos > 0 else value
+    return float(binary.log1p_unit(fraction) + twos * math.log(2))
+
+
 logistic = formula(binary.logistic)
 binary_terms = formula(binary.binary_terms)
 

@@ -4,9 +4,13 @@ import numpy as np
 
 from .._maths.binary import exp_nonpositive
 from .._types import Array, Floats, Indices
-from .elementary import binary_terms
+from .elementary import binary_terms, log1p_positive
 from .jit import formula, inner_loop, kernel, unsigned
 from .storage import Storage, add_scores, add_weighted_rows
+
+# Chances are whole numbers of this many bits, whose running sum is exact and quick.
+_CHANCE_BITS = 24
+_CERTAIN = 1 << _CHANCE_BITS
 
 
 @kernel
@@ -85,9 +89,10 @@ def softmax_pass(scores: Floats, y: Array, weight: Floats, probabilities: Floats
             own_odds[i] = exp_nonpositive(own_scores[i])
         shares = highest
         for i in range(count):
-            loss = np.log1p(rivals[i] + _less_one(own_odds[i])) - own_scores[i]
-            total += loss * weight[at + i] if len(weight) else loss
+            own_scores[i] = log1p_positive(rivals[i] + _less_one(own_odds[i])) - own_scores[i]
             shares[i] = 1.0 / (rivals[i] + own_odds[i])
+        for i in range(count):
+            total += own_scores[i] * weight[at + i] if len(weight) else own_scores[i]
         for c in range(len(probabilities)):
             for i in range(count):
                 probabilities[c, at + i] = (own_odds[i] if c == y[at + i] else scores[c, at + i]) * shares[i]
@@ -120,13 +125,16 @@ def pick_rows(mass: Floats, norms: Floats, wanted: float) -> tuple[Indices, Floa
         plain += mass[i] + floor
         far += (mass[i] + floor) * min(norms[i], 1e4)  # one wild row must not crowd out the others
     plain, far = wanted / (2 * plain + 1e-300), wanted / (2 * far + 1e-300)
-    rows, chances = np.empty(len(mass), np.intp), np.empty(len(mass))
-    kept, due = 0, 0.5
+    rows, shares = np.empty(len(mass), np.intp), np.empty(len(mass), np.int64)
     for i in range(len(mass)):
-        chance = min(1.0, (mass[i] + floor) * (plain + far * norms[i]))
-        due += chance
-        rows[unsigned(kept)], chances[unsigned(kept)] = i, chance
-        kept += due >= kept + 1
-    for i in range(kept):
-        chances[i] = 1 / chances[i]
-    return rows[:kept], chances[:kept]
+        chance = (mass[i] + floor) * (plain + far * norms[i])
+        shares[i] = np.int64(max(chance, 0.0) * _CERTAIN) if chance < 1 else _CERTAIN
+    due = _CERTAIN // 2
+    for i in range(len(mass)):
+        rows[unsigned(due >> _CHANCE_BITS)] = i
+        due += shares[i]
+    rows = rows[: due >> _CHANCE_BITS]
+    counts = np.empty(len(rows))
+    for at in range(len(rows)):
+        counts[at] = _CERTAIN / shares[rows[at]]
+    return rows, counts
