@@ -18,12 +18,13 @@ from .._objective import Objective, Point, Probe
 from .._types import Floats
 from .ladder import curvatures
 from .policy import MACHINE_TOL, Goal, Progress
+from .row_space import suits_row_space
 from .search import State, search, started
 
 # A smaller X is read from the cache. A larger one may be a memory map, whose copy would not fit.
 _LEAST_ENTRIES, _MOST_ENTRIES = 2**23, 2**30
-# With fewer rows the fit starts in their span, and with more for each column it starts from a sample.
-_LEAST_ROWS, _MOST_ROWS_A_COLUMN = 200, 120
+# With more rows for each column, the fit starts from a sample and takes few passes.
+_MOST_ROWS_A_COLUMN = 120
 # With a Hessian that costs fewer passes than this, the search takes too few to repay the copy.
 _DEAR_HESSIAN = 1.5
 # A round aims to leave the share of the cost's excess that the last one truly left, within this range.
@@ -53,7 +54,7 @@ def _suits(objective: Objective, penalty: Penalty) -> bool:
     if not (isinstance(data, InMemory) and _LEAST_ENTRIES <= data.entries <= _MOST_ENTRIES and not data.sparse):
         return False
     is_ridge = type(objective.family) is Binary and penalty.smooth and (penalty.l2[1:] > 0).all()
-    is_wide = _LEAST_ROWS < data.n_rows < _MOST_ROWS_A_COLUMN * data.n_columns
+    is_wide = data.n_rows < _MOST_ROWS_A_COLUMN * data.n_columns and not suits_row_space(objective, penalty)
     return bool(is_ridge and is_wide and data.rows.X.values.dtype == np.float64)
 
 

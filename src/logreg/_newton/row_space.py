@@ -4,6 +4,7 @@ With G = Z·diag(1/l2)·Zᵀ = L·Lᵀ, the same fit on the m columns of L under
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,66 +12,68 @@ from scipy.linalg import solve_triangular
 from .._data.blocks import Standardised
 from .._data.dataset import InMemory
 from .._diagnose.factor import cholesky
-from .._driver import drive
-from .._history import Monitor
 from .._maths.binary import Binary
 from .._maths.multinomial import Multinomial
 from .._maths.penalty import Penalty
 from .._objective import Objective
-from .._scaling import Unscaled
-from .._types import Floats
-from .minimise import Minimiser
-from .policy import Goal
+from .._scaling import Scaling, Unscaled
+from .._types import Array, Floats
+from .curvature import DOUBLE_ROUNDING, SINGLE_ROUNDING
+from .ladder import curvatures
+from .policy import DEFAULT_TOL, Goal
+from .search import last_state, search, started
 
-# It takes this many columns for each row, and with more rows than this (times √k) G costs more than the search.
-_COLUMNS_A_ROW, _MOST_ROWS = 4, 200
-_TILE_CELLS, _MOST_STEPS = 2**17, 100
+# It takes this many columns for each row, and with more rows than this G costs more than the search.
+_COLUMNS_A_ROW, _MOST_ROWS = 4, 1000
+_TILE_CELLS, _MOST_STEPS = 2**17, 300
 # The small fit aims this much below the tolerance, so that the search has only to confirm it.
 _SHARPER = 30
 
 
 def suits_row_space(objective: Objective, penalty: Penalty) -> bool:
-    data, (k, width) = objective.dataset, objective.shape
-    is_wide = data.in_memory and not data.sparse and data.n_rows <= min(width / _COLUMNS_A_ROW, _MOST_ROWS * k**0.5)
+    data, width = objective.dataset, objective.shape[1]
+    is_wide = data.in_memory and not data.sparse and data.n_rows <= min(width / _COLUMNS_A_ROW, _MOST_ROWS)
     is_ridge = is_wide and penalty.smooth and (penalty.l2[1:] > 0).all()
     return bool(is_ridge and type(objective.family) in (Binary, Multinomial))
+
+
+def _gram_of_rows(data: InMemory, centre: Floats, scales: Floats, precision: Any) -> Floats:
+    values, (m, n) = data.rows.X.values, data.rows.X.shape
+    length = max(_TILE_CELLS // m, m)
+
+    def of_half(half: int) -> Array:
+        gram, space = np.zeros((m, m), precision), np.empty((m, length), precision)
+        for first in range(half * length, n, 2 * length):
+            own, tile = slice(first, first + length), space[:, : n - first]
+            np.subtract(values[:, own], centre[own], out=tile, casting="unsafe")
+            tile *= scales[own].astype(precision)
+            gram += tile @ tile.T
+        return gram
+
+    return np.asarray(np.add(*data.workers.map(of_half, range(2)), dtype=np.float64))
 
 
 def start_in_row_space(objective: Objective, penalty: Penalty, theta: Floats, goal: Goal) -> Floats:
     data, applied, m = objective.dataset, objective.applied, objective.dataset.n_rows
     assert isinstance(data, InMemory)
-    X, spread = data.rows.X, objective.free / np.append(np.inf, penalty.l2[1:])
-    centre, scales, length = applied.centre[1:], (applied.inverse * np.sqrt(spread))[1:], _TILE_CELLS // m + 1
-
-    def half_of_gram(half: int) -> Floats:
-        gram = np.zeros((m, m))
-        for first in range(half * length, X.shape[1], 2 * length):
-            tile = X.values[:, first : first + length] - centre[first : first + length]
-            tile *= scales[first : first + length]
-            gram += tile @ tile.T
-        return gram
-
-    gram = np.add(*data.workers.map(half_of_gram, range(2)))
+    spread = objective.free / np.append(np.inf, penalty.l2[1:])
+    # Rows about their mean share no long direction, which would hide the others from a crude curvature.
+    means = np.append(0.0, objective.means[1:] * objective.free[0])
+    centred = Scaling(applied.centre + means / applied.inverse, applied.inverse)
+    precision, rounding = (np.float32, SINGLE_ROUNDING) if goal.tol >= DEFAULT_TOL else (np.float64, DOUBLE_ROUNDING)
+    gram = _gram_of_rows(data, centred.centre[1:], (applied.inverse * np.sqrt(spread))[1:], precision)
     if not 0 < gram.trace() < np.inf:
         return theta
     # In units of the columns' mean size, as the search expects.
-    unit = np.sqrt(gram.trace()) / m
-    lower, same = cholesky(gram + np.eye(m) * (np.finfo(float).eps * gram.trace())), Unscaled.of_width(m)
+    unit, lower, same = np.sqrt(gram.trace()) / m, cholesky(gram, rounding), Unscaled.of_width(m)
     rows = data.rows._replace(X=Standardised(np.vstack([np.ones(m), lower.T / unit])), inputs=None)
-    free = np.append(objective.free[0], np.ones(m, bool))
-    small = replace(
-        objective,
-        dataset=InMemory(rows, data.workers),
-        scaling=same,
-        applied=same,
-        free=free,
-        means=rows.X.weighted_sum(np.full((1, m), 1 / m))[0],
-    )
-    minimiser = Minimiser(
-        small, np.column_stack([theta[:, 0], np.zeros((len(theta), m))]), goal._replace(tol=goal.tol / _SHARPER)
-    )
-    drive(minimiser.iterates(Penalty(np.append(0.0, np.full(m, unit**-2)))), Monitor(1), _MOST_STEPS)
-    shares = solve_triangular(lower, minimiser.theta[:, 1:].T / unit, lower=True, trans="T", check_finite=False)
-    theta = np.asarray(applied.standard_gradient(X.weighted_sum(shares.T)) * spread)
-    theta[:, 0] = minimiser.theta[:, 0]
+    own: dict[str, Any] = {"free": np.append(objective.free[0], np.ones(m, bool)), "means": np.eye(1, m + 1)[0]}
+    small = replace(objective, dataset=InMemory(rows, data.workers), scaling=same, applied=same, **own)
+    ridge = Penalty(np.append(0.0, np.full(m, unit**-2)))
+    first = started(small, np.column_stack([theta[:, 0], np.zeros((len(theta), m))]), curvatures(small, ridge))
+    sharper = Goal(goal.tol / _SHARPER, goal.least_weight, bounded=True)
+    best = last_state(search(small, ridge, first, sharper, False), _MOST_STEPS).point.theta
+    shares = solve_triangular(lower, best[:, 1:].T / unit, lower=True, trans="T", check_finite=False)
+    theta = np.asarray(centred.standard_gradient(data.rows.X.weighted_sum(shares.T)) * spread)
+    theta[:, 0] = best[:, 0] - theta @ means
     return theta
