@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 import logreg
-from logreg._diagnose import factor
-from logreg._newton import rounded
+from logreg._diagnose import eliminated, factor, forms
+from logreg._newton import curvature, rounded
 
 
 def problem(seed, m, n, k, density=1.0):
@@ -178,6 +178,36 @@ def test_thousands_of_levels_still_show_redundancy():
         assert logreg.fit(frame.assign(z=frame.g.astype(int) % 7), "y").converged
 
 
+LEVEL_FAULTS = {
+    "a separated reference": lambda frame: frame.assign(y=frame.y.where(frame.g != 0, 1)),
+    "regions after": lambda frame: frame.assign(region=(frame.g.astype(int) % 9).astype("category")),
+    "regions before": lambda frame: frame.assign(r=(frame.g.astype(int) % 9).astype("category"))[["r", *frame]],
+    "a copy": lambda frame: frame.assign(a=np.cos(frame.index), b=3 - 2 * np.cos(frame.index)),
+    "a constant of each level, and separation": lambda frame: frame.assign(
+        z=np.cos(frame.g.astype(int)), y=frame.y.where(~frame.g.isin([0, 2]), 0)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LEVEL_FAULTS)
+def test_thousands_of_levels_are_diagnosed_as_by_a_dense_hessian_but_without_one(name, monkeypatch):
+    frame = LEVEL_FAULTS[name](levels(1100, 40))
+    with monkeypatch.context() as patch:
+        patch.setattr(forms.Form, "matrix", None)
+        patch.setattr(curvature.Full, "collect", None)
+        with pytest.warns((logreg.SeparationWarning, logreg.CollinearityWarning)) as warned:
+            model = logreg.fit(frame, "y")
+    monkeypatch.setattr(eliminated, "_LEAST_WIDTH", 10**9)
+    with pytest.warns((logreg.SeparationWarning, logreg.CollinearityWarning)) as expected:
+        dense = logreg.fit(frame, "y")
+    redundant = [
+        [str(w.message) for w in each if w.category is logreg.CollinearityWarning] for each in (warned, expected)
+    ]
+    assert redundant[0] == redundant[1]
+    assert (model.status, dict(model.separated)) == (dense.status, dict(dense.separated))
+    assert_allclose(model.predict_proba(frame), dense.predict_proba(frame), atol=1e-4)
+
+
 def test_dask_with_very_many_levels():
     frame = levels(13_000, 3)
     lazy = logreg.fit(dd.from_pandas(frame, npartitions=3), "y", l2=1)
@@ -202,7 +232,7 @@ ROUNDED_CASES = {
 
 
 @pytest.mark.parametrize("name", ROUNDED_CASES)
-@pytest.mark.parametrize("shape", [(6000, 400), (700, 2000)])
+@pytest.mark.parametrize("shape", [(6000, 400), (700, 2500)])
 def test_a_rounded_copy_only_leads_the_way(name, shape, monkeypatch):
     X, y = problem(0, *shape, 2)
     X, options = ROUNDED_CASES[name](X, np.random.default_rng(1))

@@ -33,6 +33,7 @@ from .._objective import SUM_ROUNDING, Objective, Point
 from .._scaling import Scaling
 from .._types import Floats, Indices, Mask
 from .collinearity import robust_scaling
+from .eliminated import Eliminated, sparse_matrix
 from .factor import WELL_CONDITIONED, Factor, factor_hessian
 from .forms import hessian_form
 
@@ -40,6 +41,8 @@ from .forms import hessian_form
 FEASIBLE = 0.5
 # A copy of a column in the working set shares its error, so this share of l1 is taken for a tie.
 TIE = 1e-6
+# Beside the rows' weight, so much curvature in each entry that the slope's rounding cannot matter.
+_LEAST_CURVATURE = 1e-9
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
@@ -122,6 +125,19 @@ def certify_factored(
     change = float(np.abs(X.scores(objective.applied.raw_theta(step))).max()) * (1 + drift) + drift
     if not (conditioning >= WELL_CONDITIONED and change <= FEASIBLE):
         return Proof(math.inf, point)
+    return after_step(point, step, l2, change, tolerance)
+
+
+def certify_eliminated(objective: Objective, l2: Floats, point: Point, tolerance: Tolerance) -> Proof:
+    """As `certify` with `polish`, for a Hessian that stays sparse."""
+    data, applied, free = objective.dataset, objective.applied, objective.free
+    hessian = sparse_matrix(hessian_form(objective, point.theta))
+    factor = Eliminated.of(hessian, diagonal := hessian.diagonal() + l2, free)
+    step = factor.solve(point.gradient + l2 * point.theta)
+    change = data.total(largest_change, applied.raw_theta(step))
+    is_curved = factor.conditioning >= WELL_CONDITIONED and diagonal[free].min() >= _LEAST_CURVATURE * objective.weight
+    if not (change <= FEASIBLE and is_curved):
+        return Proof(math.inf, point, runaway=True)
     return after_step(point, step, l2, change, tolerance)
 
 

@@ -10,6 +10,7 @@ from .._maths.subspace import Subspace
 from .._objective import Objective
 from .._scaling import Scaling
 from .._types import Floats
+from .eliminated import flat_directions, suits_elimination
 from .factor import factorise
 from .forms import Form, RowCurvature
 
@@ -41,6 +42,8 @@ def _unit_curvature(robust: Scaling, rows: Rows) -> RowCurvature:
 def redundant_columns(objective: Objective) -> list[int]:
     """Their positions in θ. What earlier columns leave of each is within the rounding of the stored values."""
     form = Form(objective.dataset, objective.applied, 1, partial(_unit_curvature, robust_scaling(objective)))
+    if suits_elimination(objective) and (found := flat_directions(form, objective.free)):
+        return sorted(found[1].tolist())
     gram, subspace = form.matrix(), Subspace(objective.free[None])
     offsets = objective.scaling.offsets(gram[0, :1])
     factor = factorise(subspace.restrict(gram), subspace, lambda: form, precision=objective.precision, offsets=offsets)

@@ -3,25 +3,25 @@
 The levels of one column share no row, so their block is diagonal. Eliminating it leaves a small Schur complement.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh, lapack
 
 from .._data.blocks import Block
 from .._data.rows import Rows
 from .._maths.binary import Binary
-from .._objective import Objective, Point
+from .._objective import Objective
 from .._scaling import Scaling
-from .._types import Floats, Mask
-from .certificate import FEASIBLE, Proof, Tolerance, after_step, largest_change
+from .._types import Floats, Indices, Mask
 from .factor import WELL_CONDITIONED, cholesky
-from .forms import Form, RowCurvature, hessian_form
+from .forms import Form, RowCurvature
 
-# Beside the rows' weight, so much curvature in each entry that the slope's rounding cannot matter.
-_LEAST_CURVATURE = 1e-9
+# On a unit diagonal, what elimination leaves of a curvature that cancels.
+_ROUNDING = 1e-13
+# Beside a flat direction's largest entry: one that is taken for 0, and the most that its scores may be.
+_NEGLIGIBLE, _FLAT = 1e-7, 1e-12
 # It pays from this many columns on, with at most this many entries a row.
 _LEAST_WIDTH, _LONGEST_ROW = 1000, 30
 
@@ -48,6 +48,7 @@ class Eliminated(NamedTuple):
     scales: Floats
     apart: Mask
     links: Any
+    complement: Floats
     lower: Floats
 
     @staticmethod
@@ -65,8 +66,8 @@ class Eliminated(NamedTuple):
         apart = np.bincount(rows[ranks[columns] < ranks[rows]], minlength=len(free)) == 0
         apart[0] = False
         links, rest = unit[~apart][:, apart], unit[~apart][:, ~apart]
-        complement = (rest - links @ links.T).toarray() + np.eye(rest.shape[0])
-        return Eliminated(scales, apart, links, cholesky(complement))
+        complement = (rest - links @ links.T).toarray() + (1 + _ROUNDING) * np.eye(rest.shape[0])
+        return Eliminated(scales, apart, links, complement, cholesky(complement))
 
     @property
     def conditioning(self) -> float:
@@ -80,6 +81,13 @@ class Eliminated(NamedTuple):
         step[self.apart] -= step[~self.apart] @ self.links
         return np.asarray(step * self.scales)[None]
 
+    def weakest(self) -> Floats:
+        """Directions that span all in which the matrix is ill conditioned, on its unit diagonal."""
+        rest = eigh(self.complement, subset_by_value=(-np.inf, 10 * WELL_CONDITIONED))[1].T
+        directions = np.zeros((len(rest), len(self.apart)))
+        directions[:, ~self.apart], directions[:, self.apart] = rest, -rest @ self.links
+        return directions
+
 
 def _sparse_matrix(rows: Rows, curvature_of: Callable[[Rows], RowCurvature], scaling: Scaling) -> Any:
     return sparse_gram(rows.X, curvature_of(rows).times(np.ones((1, len(rows.y))))[0], scaling)
@@ -90,15 +98,35 @@ def sparse_matrix(form: Form) -> Any:
     return form.dataset.total(_sparse_matrix, form.curvature_of, form.scaling, size=form.dataset.n_columns + 1)
 
 
-def certify_eliminated(objective: Objective, l2: Floats, point: Point, tolerance: Tolerance) -> Proof:
-    """As `certify` with `polish`."""
-    data, applied, free = objective.dataset, objective.applied, objective.free
-    hessian = sparse_matrix(hessian_form(objective, point.theta))
-    factor = Eliminated.of(hessian, diagonal := hessian.diagonal() + l2, free)
-    if not factor.conditioning >= WELL_CONDITIONED:
-        return Proof(math.inf, point)
-    step = factor.solve(point.gradient + l2 * point.theta)
-    change = data.total(largest_change, applied.raw_theta(step))
-    if not (change <= FEASIBLE and diagonal[free].min() >= _LEAST_CURVATURE * objective.weight):
-        return Proof(math.inf, point, runaway=True)
-    return after_step(point, step, l2, change, tolerance)
+def flat_directions(form: Form, free: Mask) -> tuple[Floats, Indices] | None:
+    """θ-shaped directions that span those in which a form is 0, and the last entry of each, where the others are 0.
+
+    None if it is nearly 0 in some other, which only `factorise` can judge.
+    """
+    hessian = sparse_matrix(form)
+    alone = np.flatnonzero(free & (hessian.diagonal() == 0))
+    factor = Eliminated.of(hessian, hessian.diagonal(), free & (hessian.diagonal() > 0))
+    directions, pivots = 1.0 * (alone[:, None] == np.arange(len(free))), alone
+    if factor.conditioning < WELL_CONDITIONED:
+        weak = factor.weakest()
+        if not len(weak) or np.abs(form.times((weak * factor.scales)[:, None])[1]).max() > _FLAT**2:
+            return None
+        last = _to_echelon(weak)
+        weak *= factor.scales / factor.scales[last, None]
+        directions, pivots = np.vstack([directions, weak]), np.append(alone, last)
+    return directions[:, None], pivots
+
+
+def _to_echelon(directions: Floats) -> Indices:
+    """Gauss-Jordan elimination from the right, in place. Gives each direction's pivot."""
+    pivots = np.empty(len(directions), np.intp)
+    for at in range(len(directions)):
+        sizes = np.abs(directions[at:])
+        sizes /= sizes.max(axis=1, keepdims=True)
+        pivots[at] = pivot = np.flatnonzero(sizes.max(axis=0) > _NEGLIGIBLE)[-1]
+        best = at + sizes[:, pivot].argmax()
+        directions[best], own = directions[at].copy(), directions[best] / directions[best, pivot]
+        directions -= np.outer(directions[:, pivot], own)
+        directions[at] = own
+    directions[np.abs(directions) < _NEGLIGIBLE * np.abs(directions).max(axis=1, keepdims=True)] = 0.0
+    return pivots

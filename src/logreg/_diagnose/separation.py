@@ -20,8 +20,8 @@ from .._scaling import Scaling
 from .._task import Separation
 from .._types import Floats, Indices, Mask
 from .collinearity import equalising_weights, robust_scaling
-from .eliminated import Eliminated, sparse_matrix, suits_elimination
-from .factor import WELL_CONDITIONED, factorise
+from .eliminated import flat_directions, suits_elimination
+from .factor import factorise
 from .forms import Form, RowCurvature
 from .pairs import as_pairs, count_pairs
 
@@ -72,11 +72,8 @@ def _level_directions(objective: Objective, raw: Floats, robust: Scaling) -> tup
     """Directions that span those which move only escaping margins; and the coordinates in which each is 1."""
     family, applied, k = objective.family, objective.applied, objective.shape[0]
     form = Form(objective.dataset, applied, k, partial(_overlap_curvature, family, raw, robust))
-    if suits_elimination(objective):  # usually they are just the levels that no overlapping row has
-        hessian, movable = sparse_matrix(form), objective.movable[0]
-        alone = movable & (hessian.diagonal() == 0)
-        if Eliminated.of(hessian, hessian.diagonal(), movable & ~alone).conditioning >= WELL_CONDITIONED:
-            return 1.0 * (np.flatnonzero(alone)[:, None, None] == np.arange(len(alone))), np.flatnonzero(alone)
+    if suits_elimination(objective) and (found := flat_directions(form, objective.movable[0])):
+        return found
     matrix = form.matrix()
     masses = matrix.diagonal()[:: objective.shape[1]]
     subspace = family.subspace(objective.movable, objective.no_ridge, np.eye(k)[0])  # the first class stays at 0

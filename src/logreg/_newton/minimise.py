@@ -14,9 +14,8 @@ import numpy as np
 
 from .._data.dataset import InMemory
 from .._data.rows import Rows
-from .._diagnose.certificate import Proof, certify, count_violations
+from .._diagnose.certificate import Proof, certify, certify_eliminated, count_violations
 from .._diagnose.collinearity import redundant_columns
-from .._diagnose.eliminated import certify_eliminated
 from .._diagnose.separation import UndecidedError, find_separation
 from .._diagnose.star import certify_by_class
 from .._driver import Iterate
@@ -105,6 +104,10 @@ class Minimiser:
             proof = Proof(math.inf, point, doubtful=True)  # with no proof, nothing vouches for the columns
             if prove and policy.worth_proving(state.progress, goal, state.ending):
                 proof, level = self._proof(penalty, state, goal, level)
+            # A sparse factor's rounding can make the last steps along a separation look like convergence.
+            is_hidden = isinstance(state.ladder[0], Sparse) and proof.runaway and not goal.bounded
+            if is_hidden and state.ending is Ending.CLOSE and policy.has_vanished(state.progress, goal):
+                state = state._replace(ending=Ending.UNBOUNDED)
             if self._suspicious(penalty) and proof.doubtful:
                 state = self._without_redundant_columns(penalty, state)
                 continue
@@ -210,16 +213,15 @@ class Minimiser:
         polish = penalty.smooth and objective.has_exact_hessian and not self._overlapping
         if polish and (hessian := state.exact_hessian) is not None:
             return certify(objective, penalty, point, curved, tolerance, hessian, polish, self._overlapping), level
+        cheap = None
         if level == 0 and _has_many_free_classes(objective, penalty):
-            proof = certify_by_class(objective, point, tolerance)
-            if proof.shortfall <= 1 or (proof.shortfall < math.inf and not stalled):
-                return proof, level
-        if polish and isinstance(state.ladder[0], Sparse):
-            proof = certify_eliminated(objective, penalty.l2, point, tolerance)
-            if proof.shortfall <= 1 or (proof.shortfall < math.inf and not stalled):
-                return proof, level
-            if proof.runaway and state.ending is Ending.UNBOUNDED:
-                return proof, level
+            cheap = certify_by_class(objective, point, tolerance)
+        elif polish and isinstance(state.ladder[0], Sparse):
+            cheap = certify_eliminated(objective, penalty.l2, point, tolerance)
+            if cheap.runaway and not (goal.bounded or rounding):  # separation is far cheaper to show than a dense proof
+                return cheap, level
+        if cheap and (cheap.shortfall <= 1 or (cheap.shortfall < math.inf and not stalled)):
+            return cheap, level
         sizes = (int(np.count_nonzero(mask)) for mask in (spared, curved, curved.any(axis=0)))
         options = witnesses(objective, *sizes)
         while True:

@@ -204,7 +204,7 @@ def ending(progress: Progress, goal: Goal, rung: Rung, largest: float, polished:
     if progress.idle and not progress.idle % (_IDLE_FULL if rung.full else _IDLE_CRUDE):
         return Ending.STALLED
     slow = rung.full and not rate <= _SLOW  # an unknown rate counts as slow
-    vanished = progress.cost <= goal.vanished or (slow and decrement <= max(goal.vanished, _EPSILON * progress.cost))
+    vanished = progress.cost <= goal.vanished or (slow and has_vanished(progress, goal))
     if vanished and not goal.bounded:
         return Ending.UNBOUNDED
     if decrement > progress.target or _stretching(progress) or (rate > _SLOW and rung.full and not goal.bounded):
@@ -216,6 +216,10 @@ def ending(progress: Progress, goal: Goal, rung: Rung, largest: float, polished:
         error = decrement = after_one_more(decrement, rate, quadratic=progress.was_newton)
     close = error <= goal.decrement(progress.cost) and decrement <= (1 - rate) * goal.tolerance(progress.cost).excess
     return Ending.CLOSE if close else None
+
+
+def has_vanished(progress: Progress, goal: Goal) -> bool:
+    return progress.decrements[-1] <= max(goal.vanished, _EPSILON * progress.cost)
 
 
 def _stretching(progress: Progress) -> bool:

@@ -67,7 +67,7 @@ def search(objective: Objective, penalty: Penalty, state: State, goal: Goal, sus
             if suspicious:
                 yield state._replace(ending=Ending.SINGULAR)
                 return
-            if len(ladder) > 1:
+            if len(ladder) > 1 and rung.share is not None:
                 state, curvature = estimated_again(objective, state, upgrade=True), None
                 continue
 
