@@ -1,9 +1,9 @@
 # R's side of agreement.py. Reads its CSV, and prints a line for each check: the name, a tab, and the figures.
 suppressMessages({
-  for (name in c("splines", "sandwich", "survey", "logistf", "marginaleffects", "glmnet", "nnet")) {
+  for (name in c("splines", "sandwich", "survey", "logistf", "marginaleffects", "glmnet", "nnet", "survival")) {
     library(name, character.only = TRUE)
   }
-  for (name in c("car", "rms", "performance")) loadNamespace(name)
+  for (name in c("car", "MASS", "rms", "performance")) loadNamespace(name)
 })
 d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
 new <- transform(head(d, 20), x = 2 * x)
@@ -54,6 +54,14 @@ for (rows in c(nrow(d), 40)) {
   put(paste("Firth,", rows, "rows"), coef(firth), firth$prob, confint(firth))
   put(paste("~ Firth's errors,", rows, "rows"), se(vcov(firth)))
 }
+
+ordered <- MASS::polr(factor(k) ~ x + z + b, d, Hess = TRUE, control = list(reltol = 1e-15, maxit = 1000))
+put("ordinal", coef(ordered), ordered$zeta)
+put("ordinal, errors", se(vcov(ordered)))
+ordered <- rms::lrm(k ~ x + z + b, d, eps = 1e-12)
+put("lrm", coef(ordered), se(vcov(ordered)))
+matched <- clogit(y ~ x + z + b + strata(c1), d)
+put("conditional", coef(matched), se(vcov(matched)))
 
 put("summary", coef(summary(m)), logLik(m), AIC(m), BIC(m))
 put("~ glm's default stop", se(vcov(glm(y ~ x + z + g + b, binomial, d))))
@@ -106,6 +114,7 @@ put("standardize", net(0.5))
 factors <- c(0, 1, 2, 3)
 put("penalty_factor", net(0.5, s = 8 * mean(factors), penalty.factor = factors, standardize = FALSE))
 put("penalty, weights", net(0.5, s = 8 / mean(d$n), weights = d$n, standardize = FALSE))
+put("bounds", net(1, lower.limits = 0, upper.limits = 0.5, standardize = FALSE))
 strengths <- c(30, 10, 3, 1)
 put("path", net(1, s = strengths, standardize = FALSE))
 cv <- cv.glmnet(X, d$y, family = "binomial", lambda = strengths / nrow(X), foldid = d$fold + 1, standardize = FALSE,

@@ -18,6 +18,8 @@ import statsmodels.formula.api as smf
 from scipy import special
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import StandardScaler
+from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.stats.diagnostic_gen import test_chisquare_binning
 
 import logreg
@@ -134,6 +136,20 @@ def fits(d, new):
         s = summarise("y ~ x + z + b", d.head(rows), firth=True)
         yield f"Firth, {rows} rows", (s.theta, s.p, s.interval()), {}
         yield f"~ Firth's errors, {rows} rows", s.se, {}
+
+
+def families(d):
+    s = logreg.summary(logreg.fit("k ~ x + z + b", d, ordinal=True), d)
+    result = OrderedModel(d.k, d[["x", "z", "b"]], distr="logit").fit(method="newton", tol=1e-10, disp=False)
+    theirs = result.params[:3], result.model.transform_threshold_params(result.params)[1:-1]
+    yield "ordinal", (s.theta[1:], s.cuts), {"statsmodels": theirs}
+    yield "ordinal, errors", (s.se[1:], s.cuts_se), {}
+    yield "lrm", (-s.cuts, s.theta[1:], s.cuts_se, s.se[1:]), {}
+    s = logreg.summary(logreg.fit("y ~ x + z + b", d, conditional_on="c1"), d)
+    result = ConditionalLogit(d.y, d[["x", "z", "b"]], groups=d.c1).fit(method="newton", tol=1e-10, disp=False)
+    yield "conditional", (s.theta[1:], s.se[1:]), {"statsmodels": (result.params, result.bse)}
+    X, y = d[["x", "z", "age", "b"]].to_numpy(), d.y.to_numpy()
+    yield "bounds", logreg.fit(X, y, l1=8, bounds=(0, 0.5)).theta, {}
 
 
 def tests(d):
@@ -273,7 +289,7 @@ def main():
     warnings.filterwarnings("ignore", module="statsmodels")
     d = generate()
     new, from_r, failures = d.head(20).assign(x=2 * d.x), run_r(d), 0
-    for group in (fits(d, new), tests(d), probabilities(d, new), checks(d), penalties(d)):
+    for group in (fits(d, new), families(d), tests(d), probabilities(d, new), checks(d), penalties(d)):
         for name, ours, others in group:
             if name in from_r:
                 others = {"R": from_r.pop(name), **others}

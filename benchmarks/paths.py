@@ -61,9 +61,10 @@ def beside(times):
     return times[peer], peer, ", ".join(others)
 
 
-def pairs_of(m):
-    folds = outside.fold_numbers(m)
-    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+def path_and_cv(X, y):
+    folds = outside.fold_numbers(len(y))
+    pairs = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    return {"path": partial(logreg.path, X, y), "fit_cv": partial(logreg.fit_cv, X, y, pairs)}
 
 
 def on_real_table(name, generate):
@@ -72,8 +73,7 @@ def on_real_table(name, generate):
     assert accuracy_test(X, y, logreg.path(X, y, optimizer=logreg.Newton(tol=1e-6)))(path.theta)
     settings = X, y, path.strengths, accuracy_test(X, y, path), PATIENCE
     times = {peer: outside.times_of(peer, *settings, validate=True) for peer in outside.SCRIPTS}
-    calls = {"path": partial(logreg.path, X, y), "fit_cv": partial(logreg.fit_cv, X, y, pairs_of(len(y)))}
-    for at, (call, run) in enumerate(calls.items()):
+    for at, (call, run) in enumerate(path_and_cv(X, y).items()):
         yield Row(f"{call}, {title}", best_time(run), *beside({peer: both[at] for peer, both in times.items()}))
 
 
@@ -111,10 +111,10 @@ def many_class_paths():
         f"l1=0.1, text {shape_of(X, y)}", partial(logreg.fit, X, y, l1=0.1), X, y, strengths, is_accurate
     )
     X, y = problems.topics(3000, 20_000, 20)
-    path, run = logreg.path(X, y), partial(logreg.fit_cv, X, y, pairs_of(len(y)))
-    problem = X, y, path.strengths, accuracy_test(X, y, path)
-    yield beside_glmnet(f"path, text {shape_of(X, y)}", partial(logreg.path, X, y), *problem)
-    yield Row(f"fit_cv, text {shape_of(X, y)}", best_time(run, least=1), 0.0, "")
+    path = logreg.path(X, y)
+    times = outside.times_of("glmnet", X, y, path.strengths, accuracy_test(X, y, path), 2 * MANY_CLASS_PATIENCE, True)
+    for (call, run), seconds in zip(path_and_cv(X, y).items(), times, strict=True):
+        yield Row(f"{call}, text {shape_of(X, y)}", best_time(run, least=1), seconds, "glmnet")
 
 
 def paths():

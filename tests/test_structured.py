@@ -284,3 +284,23 @@ def test_a_path_keeps_its_models_through_pickle(l1_ratio, k):
     assert not any(model.theta.flags.writeable for model in copy.models)
     path.theta[:] = 0
     assert path.models[-1].coef.any()
+
+
+RIDGE_OPTIONS = {
+    "plain": {},
+    "no intercept": {"intercept": False},
+    "a spared column": {"penalty_factor": [1, 0, *[2] * 18], "standardize": True},
+    "weights": {"sample_weight": np.resize([0, 1e-3, 2e-3], 1200)},
+}
+
+
+@pytest.mark.parametrize("name", RIDGE_OPTIONS)
+@pytest.mark.parametrize(("k", "density"), [(2, 1.0), (2, 0.4), (4, 1.0)])
+def test_a_compiled_ridge_path_is_that_of_single_fits(name, k, density):
+    (X, y), options = problem(0, 1200, 20, k, density), {"standardize": False} | RIDGE_OPTIONS[name]
+    path = logreg.path(X, y, 0, n_strengths=15, **options)
+    assert all(model.converged and len(model.history) == 1 for model in path.models)
+    for strength, model in zip(path.strengths[::2], path.models[::2], strict=True):
+        single = logreg.fit(X, y, l2=strength, **options)
+        assert model.cost == pytest.approx(single.cost, rel=1e-11)
+        assert_allclose(model.theta, single.theta, atol=1e-6)

@@ -183,8 +183,8 @@ def _compiled_stacks(solver: Solver, strengths: Floats) -> Iterator[Stack]:
     """For as many of the first strengths as the compiled loops suit."""
     task, inverse = solver.task, solver.objective.scaling.inverse
     l2, l1, _ = solver.penalty(task.penalty)
+    l1 = 0 * l2 if l1 is None else l1
     for positions, part, losses, steps in solver.along(strengths):
-        assert l1 is not None
         own, strengths = strengths[: len(part)], strengths[len(part) :]
         sizes = np.abs(part) / inverse[positions]
         penalties = own * (sizes * (l1[positions] + l2[positions] / 2 * sizes)).sum(axis=(1, 2))

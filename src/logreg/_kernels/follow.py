@@ -81,6 +81,20 @@ def _evaluate(Z: Columns, task: Task, fit: Fit) -> tuple[float, float]:
 
 
 @inner_loop
+def _allow(fit: Fit, tol: float, loss: float, cost: float, allowed: Floats) -> None:
+    """The slope that may be left in each column. One without a penalty is allowed the least of the others'.
+
+    For the lasso it is a share of l1. A ridge proves the cost within Σ slope² / (2·l2) of the optimum's.
+    """
+    least, share, rounding = np.inf, cost / (_SMALL_COST * len(fit.theta)), _ROUNDING * np.sqrt(loss * fit.total_weight)
+    for j in range(len(allowed)):
+        allowed[j] = tol * (fit.l1[j] or np.sqrt(fit.l2[j] * share))
+        least = min(least, allowed[j] or np.inf)
+    for j in range(len(allowed)):
+        allowed[j] = (allowed[j] or least) + rounding
+
+
+@inner_loop
 def _violation(Z: Columns, fit: Fit, allowed: Floats, watched: bool) -> tuple[float, int]:
     """Find the slopes of the watched entries, or of the others. Gives the worst violation of the KKT conditions, beside
     that allowed, and how many entries were read. Any that is near its threshold is then watched."""
@@ -128,11 +142,8 @@ def follow(
 ) -> tuple[int, bool]:
     """How many strengths were fitted, and whether the next one failed. The first two have their optima already."""
     (k, m), width = fit.residuals.shape, len(task.l1)
-    size, weight = k * width, fit.total_weight
+    size, work, logs, n_smooth = k * width, 0.0, np.log(strengths), 0
     step, start, allowed = np.empty(size), np.empty(size), np.empty(width)
-    least, work, logs, n_smooth = np.inf, 0.0, np.log(strengths), 0
-    for j in range(width):
-        least = min(least, task.l1[j]) if task.l1[j] else least
     for at in range(2, len(strengths)):
         for j in range(width):
             fit.l1[j], fit.l2[j] = strengths[at] * task.l1[j], strengths[at] * task.l2[j]
@@ -140,8 +151,7 @@ def follow(
         loss, cost = _evaluate(Z, task, fit)
         steps, decrement, before, overshot = 0, np.inf, np.inf, False
         while True:
-            for j in range(width):
-                allowed[j] = tols[at - 2] * (fit.l1[j] or strengths[at] * least) + _ROUNDING * np.sqrt(loss * weight)
+            _allow(fit, tols[at - 2], loss, cost, allowed)
             worst, count = _violation(Z, fit, allowed, True)
             rate, work = worst / before, work + count * m
             is_near = steps > 0 and decrement * rate * rate <= tols[at - 2] ** 2 * min(1.0, cost / _SMALL_COST)
@@ -169,7 +179,7 @@ def follow(
         is_smooth = _FURTHEST * (logs[at - 1] - logs[at - 2]) < logs[at] - logs[at - 1] < 0
         for e in range(size):
             results.theta[at, e] = fit.theta[e]
-            is_smooth &= np.sign(fit.theta[e]) == np.sign(results.theta[at - 1, e])
+            is_smooth &= np.sign(fit.theta[e]) == np.sign(results.theta[at - 1, e]) or not fit.l1[e % width]
         n_smooth = n_smooth + 1 if is_smooth else 1
         for c in range(k if len(results.residuals) else 0):
             for i in range(m):

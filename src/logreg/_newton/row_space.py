@@ -70,9 +70,11 @@ def start_in_row_space(objective: Objective, penalty: Penalty, theta: Floats, go
     own: dict[str, Any] = {"free": np.append(objective.free[0], np.ones(m, bool)), "means": np.eye(1, m + 1)[0]}
     small = replace(objective, dataset=InMemory(rows, data.workers), scaling=same, applied=same, **own)
     ridge = Penalty(np.append(0.0, np.full(m, unit**-2)))
-    first = started(small, np.column_stack([theta[:, 0], np.zeros((len(theta), m))]), curvatures(small, ridge))
+    state = started(small, np.column_stack([theta[:, 0], np.zeros((len(theta), m))]), curvatures(small, ridge))
     sharper = Goal(goal.tol / _SHARPER, goal.least_weight, bounded=True)
-    best = last_state(search(small, ridge, first, sharper, False), _MOST_STEPS).point.theta
+    for _ in range(2):  # a search may leave its last step to the proof, and there is none here
+        state = last_state(search(small, ridge, state, sharper, False), _MOST_STEPS)
+    best = state.point.theta
     shares = solve_triangular(lower, best[:, 1:].T / unit, lower=True, trans="T", check_finite=False)
     theta = np.asarray(centred.standard_gradient(data.rows.X.weighted_sum(shares.T)) * spread)
     theta[:, 0] = best[:, 0] - theta @ means

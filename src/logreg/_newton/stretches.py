@@ -1,4 +1,4 @@
-"""The lasso's path, a stretch of strengths at a time.
+"""The lasso's path, or a modest ridge's, a stretch of strengths at a time.
 
 Compiled loops follow the path on a working set of columns. One product with X then checks the KKT conditions of the
 other columns for the whole stretch, which stands as far as they hold (Qian and others, 2020). Where the loops do not
@@ -30,6 +30,8 @@ _SHORTEST, _MOST_NUMBERS = 4, 2**22
 # Beside its threshold, the least slope for which a column may be worth a place in the next working set.
 _NEAR = 0.5
 _MOST_STEPS = 200
+# A ridge has every column in its working set. Up to these sizes, the search would spend more on Python than that costs.
+_RIDGE_ENTRIES, _RIDGE_CELLS = 600, 1_000_000
 # A single fit of this many entries takes a path whose strengths fall by this factor, and have this tolerance.
 _MANY_ENTRIES, _FALL, _ROUGH_TOL = 500, 0.6, 0.2
 
@@ -44,12 +46,11 @@ class Stretch(NamedTuple):
 
 
 def suits(objective: Objective, unit: Penalty) -> bool:
-    return (
-        isinstance(objective.dataset, InMemory)
-        and type(objective.family) in (Binary, Multinomial)
-        and unit.l1 is not None
-        and unit.bounds is None
-    )
+    data, (k, width) = objective.dataset, objective.shape
+    if not (isinstance(data, InMemory) and type(objective.family) in (Binary, Multinomial) and unit.bounds is None):
+        return False
+    is_modest = k * width <= min(_RIDGE_ENTRIES, k * data.n_rows) and data.n_rows * width * k <= _RIDGE_CELLS
+    return unit.l1 is not None or (is_modest and data.compiled)
 
 
 def _working_set(objective: Objective, needed: Mask, pulls: Callable[[], Floats], spare: int) -> Indices:
@@ -81,6 +82,7 @@ def stretches(
     """
     from .layouts import Table
 
+    unit = unit._replace(l1=0 * unit.l2) if unit.l1 is None else unit
     assert unit.l1 is not None
     table, (k, width), thresholds = Table(objective), objective.shape, np.where(objective.free, unit.l1, np.inf)
     # The last two θs, from which the next is extrapolated, and their strengths.
