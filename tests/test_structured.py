@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
@@ -12,7 +13,13 @@ from scipy import sparse, special
 
 import logreg
 from logreg._diagnose import eliminated, factor, forms
+from logreg._diagnose.certificate import Tolerance, certify
+from logreg._inputs.reading import Reading
+from logreg._inputs.table import Data
+from logreg._maths.penalty import Penalty
 from logreg._newton import curvature, rounded
+from logreg._objective import raw_objective
+from logreg._problem import prepare
 
 
 def problem(seed, m, n, k, density=1.0):
@@ -304,3 +311,42 @@ def test_a_compiled_ridge_path_is_that_of_single_fits(name, k, density):
         single = logreg.fit(X, y, l2=strength, **options)
         assert model.cost == pytest.approx(single.cost, rel=1e-11)
         assert_allclose(model.theta, single.theta, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [0, 24])
+def test_a_ridge_path_of_many_classes_survives_a_wild_value(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 8))
+    y = (X @ rng.normal(size=(8, 4)) + rng.gumbel(size=(300, 4))).argmax(axis=1)
+    X[0, 0] = 1e12
+    path = logreg.path(X, y, 0, np.geomspace(1e3, 10, 5), standardize=False)
+    assert path.models[-1].cost == pytest.approx(logreg.fit(X, y, l2=10).cost, rel=1e-8)
+
+
+def test_a_shift_of_all_classes_is_no_optimum_of_a_ridge():
+    X, y = problem(0, 300, 5, 3)
+    X, penalty = X[:, :3], Penalty(np.array([0.0, 1, 1, 1]))
+    objective, best = raw_objective(prepare(Data(X, y), Reading())), logreg.fit(X, y, l2=1).theta
+    points = (objective.evaluate(best + shift * np.eye(4)[1]) for shift in (0, 0.1))
+    shortfalls = [certify(objective, penalty, at, objective.movable, Tolerance(1e-6, 1e-3)).shortfall for at in points]
+    assert shortfalls[0] <= 1 < shortfalls[1]
+
+
+def test_a_weak_ridge_does_not_run_down_the_rounded_copy(monkeypatch):
+    monkeypatch.setattr(rounded, "_LEAST_ENTRIES", 0)
+    X, y, _ = logreg.datasets.make_classification(2000, 1100, seed=0)
+    model = logreg.fit(X, y, l2=1e-4)
+    assert model.converged
+    assert model.history.cost.max() == model.history.cost[0]
+
+
+@pytest.mark.parametrize("case", ["a faint difference", "uneven scales"])
+def test_doubtful_redundancy_among_thousands_of_levels(case, monkeypatch):
+    frame, rng = levels(1100, 40), np.random.default_rng(1)
+    x, z = rng.normal(size=(2, len(frame)))
+    a, b = np.rint(1e8 * x), np.rint(3 * z)
+    frame = frame.assign(a=a, b=a + b, c=b) if case == "uneven scales" else frame.assign(a=x, b=x + 1e-12 * z)
+    with warnings.catch_warnings(action="ignore"):
+        model = logreg.fit(frame, "y")
+        monkeypatch.setattr(eliminated, "_LEAST_WIDTH", 10**9)
+        assert_array_equal(model.theta == 0, logreg.fit(frame, "y").theta == 0)

@@ -29,6 +29,7 @@ from .._data.dataset import Largest
 from .._data.rows import Rows
 from .._maths.family import Family
 from .._maths.penalty import Penalty
+from .._maths.subspace import CentredSubspace
 from .._objective import SUM_ROUNDING, Objective, Point
 from .._scaling import Scaling
 from .._types import Floats, Indices, Mask
@@ -103,6 +104,10 @@ def certify(
     if not change <= FEASIBLE:
         return Proof(math.inf, point, True, doubtful)
     step = steps[0]
+    if penalty.smooth and isinstance(factor.subspace, CentredSubspace):  # d cannot see a shift of all classes
+        shift = np.broadcast_to(theta.mean(axis=0), theta.shape)
+        if penalty.value(shift) > tolerance.excess / 2:
+            return Proof(math.inf, point, doubtful=doubtful)
     if polish and not needs_product:
         return after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
     shortfall = math.sqrt(abs(float(np.vdot(slope, step))) / tolerance.excess)

@@ -15,13 +15,13 @@ from .._maths.binary import Binary
 from .._objective import Objective
 from .._scaling import Scaling
 from .._types import Floats, Indices, Mask
-from .factor import WELL_CONDITIONED, cholesky
+from .factor import RESIDUAL_ROUNDING, WELL_CONDITIONED, cholesky
 from .forms import Form, RowCurvature
 
 # On a unit diagonal, what elimination leaves of a curvature that cancels.
 _ROUNDING = 1e-13
-# Beside a flat direction's largest entry: one that is taken for 0, and the most that its scores may be.
-_NEGLIGIBLE, _FLAT = 1e-7, 1e-12
+# Beside a flat direction's largest entry, those that are surely 0 and surely not.
+_NOISE, _NEGLIGIBLE = 1e-12, 1e-7
 # It pays from this many columns on, with at most this many entries a row.
 _LEAST_WIDTH, _LONGEST_ROW = 1000, 30
 
@@ -101,7 +101,7 @@ def sparse_matrix(form: Form) -> Any:
 def flat_directions(form: Form, free: Mask) -> tuple[Floats, Indices] | None:
     """θ-shaped directions that span those in which a form is 0, and the last entry of each, where the others are 0.
 
-    None if it is nearly 0 in some other, which only `factorise` can judge.
+    None in a doubtful case, which only `factorise` can judge.
     """
     hessian = sparse_matrix(form)
     alone = np.flatnonzero(free & (hessian.diagonal() == 0))
@@ -109,9 +109,16 @@ def flat_directions(form: Form, free: Mask) -> tuple[Floats, Indices] | None:
     directions, pivots = 1.0 * (alone[:, None] == np.arange(len(free))), alone
     if factor.conditioning < WELL_CONDITIONED:
         weak = factor.weakest()
-        if not len(weak) or np.abs(form.times((weak * factor.scales)[:, None])[1]).max() > _FLAT**2:
+        if not len(weak):
+            return None
+        squares = form.times((weak * factor.scales)[:, None])[1].diagonal()
+        if (squares > np.square(RESIDUAL_ROUNDING * np.abs(weak).sum(axis=1))).any():
             return None
         last = _to_echelon(weak)
+        sizes = np.abs(weak) / np.abs(weak).max(axis=1, keepdims=True)
+        if ((sizes > _NOISE) & (np.arange(len(free)) > last[:, None])).any():  # a later column may be the last
+            return None
+        weak[sizes < _NEGLIGIBLE] = 0.0
         weak *= factor.scales / factor.scales[last, None]
         directions, pivots = np.vstack([directions, weak]), np.append(alone, last)
     return directions[:, None], pivots
@@ -128,5 +135,4 @@ def _to_echelon(directions: Floats) -> Indices:
         directions[best], own = directions[at].copy(), directions[best] / directions[best, pivot]
         directions -= np.outer(directions[:, pivot], own)
         directions[at] = own
-    directions[np.abs(directions) < _NEGLIGIBLE * np.abs(directions).max(axis=1, keepdims=True)] = 0.0
     return pivots

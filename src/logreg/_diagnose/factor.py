@@ -25,7 +25,7 @@ _SUSPECT = 1e-4
 # Each round resolves one more link of a chain such as a year, its square and its cube.
 _MOST_ROUNDS = 6
 # Beside the terms that cancel in it, the size below which a residual is rounding error.
-_ROUNDING = 5e-14
+RESIDUAL_ROUNDING = 5e-14
 # A solve gives a lost direction this share of its terms' curvature: a real slope moves it far, but rounding does not.
 _LOST_CURVATURE = 1e-10
 # On a unit diagonal: the rounding of one entry, and enough to factor a singular matrix.
@@ -226,7 +226,7 @@ def factorise(
         return Factor(subspace, None, sizes, lower, conditioning, _NONE_LOST, conditioning >= WELL_CONDITIONED)
     terms = np.sqrt(np.maximum(matrix.diagonal(), 0.0)) + (0.0 if offsets is None else subspace.contract(offsets))
     products = _products(form(), subspace, l2, damping)
-    basis, matrix, lost = _orthogonalised(matrix, products, terms, max(precision, _ROUNDING))
+    basis, matrix, lost = _orthogonalised(matrix, products, terms, max(precision, RESIDUAL_ROUNDING))
     unit, sizes = _on_unit_diagonal(matrix)
     lower = cholesky(unit)
     accurate = _conditioning(lower) >= WELL_CONDITIONED * _SUSPECT

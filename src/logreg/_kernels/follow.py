@@ -22,8 +22,8 @@ _LEVEL, _MOST_HALVINGS = 1e-13, 30
 _AMPLE = 1e-3
 # Beside √(loss · weight), what rounding may leave of a slope.
 _ROUNDING = 2e-14
-# Below this cost the tolerance shrinks with it, as in `policy.Goal`.
-_SMALL_COST = 100
+# As in `policy.Goal`: below this cost the tolerance shrinks with it, and rounding may relax it this far.
+_SMALL_COST, _RELAXED_TOL = 100, 1e-3
 # An extrapolation reaches at most this many of the last step, from at most this many optima with no kink between them.
 _FURTHEST, _MOST_KNOWN = 1.5, 6
 
@@ -81,17 +81,19 @@ def _evaluate(Z: Columns, task: Task, fit: Fit) -> tuple[float, float]:
 
 
 @inner_loop
-def _allow(fit: Fit, tol: float, loss: float, cost: float, allowed: Floats) -> None:
-    """The slope that may be left in each column. One without a penalty is allowed the least of the others'.
+def _allow(fit: Fit, tol: float, loss: float, cost: float, allowed: Floats) -> bool:
+    """Fill in the slope that may be left in each column, and say whether rounding is small enough to show it.
 
     For the lasso it is a share of l1. A ridge proves the cost within Σ slope² / (2·l2) of the optimum's.
+    A column without a penalty is allowed the least of the others'.
     """
     least, share, rounding = np.inf, cost / (_SMALL_COST * len(fit.theta)), _ROUNDING * np.sqrt(loss * fit.total_weight)
     for j in range(len(allowed)):
-        allowed[j] = tol * (fit.l1[j] or np.sqrt(fit.l2[j] * share))
+        allowed[j] = fit.l1[j] or np.sqrt(fit.l2[j] * share)
         least = min(least, allowed[j] or np.inf)
     for j in range(len(allowed)):
-        allowed[j] = (allowed[j] or least) + rounding
+        allowed[j] = tol * (allowed[j] or least) + rounding
+    return bool(rounding <= _RELAXED_TOL * least)
 
 
 @inner_loop
@@ -151,7 +153,8 @@ def follow(
         loss, cost = _evaluate(Z, task, fit)
         steps, decrement, before, overshot = 0, np.inf, np.inf, False
         while True:
-            _allow(fit, tols[at - 2], loss, cost, allowed)
+            if not _allow(fit, tols[at - 2], loss, cost, allowed):
+                return at - 2, True
             worst, count = _violation(Z, fit, allowed, True)
             rate, work = worst / before, work + count * m
             is_near = steps > 0 and decrement * rate * rate <= tols[at - 2] ** 2 * min(1.0, cost / _SMALL_COST)

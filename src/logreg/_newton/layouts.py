@@ -20,7 +20,9 @@ from .._types import Floats, Indices
 # A dense working set must about fit the cache, or the general search's threads and fused passes do better.
 _MOST_CELLS = 8_000_000
 # Sparse columns are made dense unless that makes them this many times larger, and more than this large.
-_DENSE_GROWTH, _FEW_CELLS = 8, 300_000
+_DENSE_GROWTH, _FEW_CELLS = 3, 300_000
+# With no more entries than this their Hessian is cheap, and is worth this much growth.
+_FEW_ENTRIES, _GROWTH_OF_FEW = 200, 8
 # With fewer coefficients than this, a Hessian does better than coordinate descent.
 _MANY_COEFFICIENTS = 1000
 # Coordinate descent that takes more steps than this is crawling, as among columns far from 0.
@@ -97,7 +99,8 @@ class Table:
         X, cells, size, picked = self.rows.X.values, m * len(positions), k * len(positions), positions[1:] - 1
         if self.rows.X.sparse:
             X, is_wide = self._by_column[:, picked], k * width >= _MANY_COEFFICIENTS
-            if is_wide and cells > min(max(_DENSE_GROWTH * X.nnz, _FEW_CELLS), _MOST_CELLS):
+            growth = _GROWTH_OF_FEW if size <= _FEW_ENTRIES else _DENSE_GROWTH
+            if is_wide and cells > min(max(growth * X.nnz, _FEW_CELLS), _MOST_CELLS):
                 ones = m * self.objective.free[0]
                 starts = np.append(0, ones + X.indptr)
                 values = np.repeat(scaling.inverse, np.diff(starts))

@@ -85,17 +85,23 @@ def by_rounding(objective: Objective, penalty: Penalty, theta: Floats, goal: Goa
     cheaper = objective.dataset.prices.entry / rough.dataset.prices.entry
     state = started(rough, theta, tuple(replace(r, scaling=rough.applied, price=r.price * cheaper) for r in ladder))
     endless, excess, gain = Goal(MACHINE_TOL, goal.least_weight, bounded=True), _excess(penalty, state.point), 0.0
+    cost, least_cost = state.point.loss, 0.0
     while gain < _LEAST_GAIN:
         aim = excess * min(max(gain, _AIMS[0]), _AIMS[1])
         for state in islice(search(rough, penalty, state, endless, False), _MOST_STEPS):  # noqa: B020
+            if state.progress.cost < least_cost:  # θ runs down the tilt, which a weak ridge cannot stop
+                return
             if _excess(penalty, state.point) <= max(aim, goal.tolerance(state.progress.cost).excess / _SURPLUS):
                 break
         exact = objective.evaluate_first(state.point.theta)
+        before, cost = cost, exact.loss + penalty.value(exact.theta)
+        if not cost < before:
+            return
         rough.agree_with(exact, state.point)
         state = state._replace(point=exact, progress=state.progress._replace(idle=0, lows=Progress().lows), ending=None)
         paid = state.progress._replace(short_steps=int(state.progress.short_steps / cheaper))
         yield state._replace(ladder=ladder[-len(state.ladder) :], progress=paid)
-        before, excess = excess, _excess(penalty, exact)
-        if excess <= goal.tolerance(state.progress.cost).excess:
+        before, excess, least_cost = excess, _excess(penalty, exact), cost / 2
+        if excess <= goal.tolerance(cost).excess:
             return
         gain = excess / before

@@ -139,7 +139,9 @@ def _step(
     slope = point.gradient + penalty.l2 * point.theta
     movable, solve = objective.movable, curvature.solve
     if penalty.bounds is None and solve:
-        return quasi_newton_step(slope, solve, memory, rescale=not rung.full or policy.is_stale(progress))
+        step, decrement = quasi_newton_step(slope, solve, memory, rescale=not rung.full or policy.is_stale(progress))
+        # L-BFGS can magnify rounding into a shift of all classes, which no later step would undo.
+        return objective.family.centred(step) if len(step) > 1 and penalty.active else step, decrement
     if penalty.bounds and solve and (found := projected_step(point.theta, slope, penalty.bounds, solve, memory)):
         return found
     if penalty.l1 is None and rung.full and objective.family.rank > 1:
