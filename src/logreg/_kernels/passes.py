@@ -9,7 +9,7 @@ from .jit import formula, inner_loop, kernel, unsigned
 from .storage import Storage, add_scores, add_weighted_rows
 
 # Chances are whole numbers of this many bits, whose running sum is exact and quick.
-_CHANCE_BITS = 24
+_CHANCE_BITS = 32
 _CERTAIN = 1 << _CHANCE_BITS
 
 
