@@ -22,6 +22,8 @@ from .forms import Form, RowCurvature
 _ROUNDING = 1e-13
 # Beside a flat direction's largest entry, those that are surely 0 and surely not.
 _NOISE, _NEGLIGIBLE = 1e-12, 1e-7
+# With more flat directions, bringing them to echelon form takes longer than a dense factor.
+_MOST_FLAT = 500
 # It pays from this many columns on, with at most this many entries a row.
 _LEAST_WIDTH, _LONGEST_ROW = 1000, 30
 
@@ -109,7 +111,7 @@ def flat_directions(form: Form, free: Mask) -> tuple[Floats, Indices] | None:
     directions, pivots = 1.0 * (alone[:, None] == np.arange(len(free))), alone
     if factor.conditioning < WELL_CONDITIONED:
         weak = factor.weakest()
-        if not len(weak):
+        if not 0 < len(weak) <= _MOST_FLAT:
             return None
         squares = form.times((weak * factor.scales)[:, None])[1].diagonal()
         if (squares > np.square(RESIDUAL_ROUNDING * np.abs(weak).sum(axis=1))).any():
