@@ -15,7 +15,8 @@ from .._maths.multinomial import Multinomial
 from .._scaling import Scaling
 from .._types import Array, Floats, Indices
 from . import prices
-from .blocks import Block, Dense, Sparse, check_indices
+from .blocks import Block, Dense, Sparse
+from .compressed import check_indices
 from .rows import Rows
 
 # Up to this width, a loop over each tile of rows makes a Gram matrix sooner than BLAS, which would copy the tile.

@@ -35,9 +35,7 @@ class Rounded(CompiledDense):
         def fill(top: int) -> None:
             part = CompiledDense(values[top : top + length])
             out, stride = (copy.ravel("F")[top:], m) if by_column else (copy[top:].ravel(), n)
-            rounding.round_entries(
-                part.storage, part.shape[0], scaling.centre[1:] + shift * step, 1 / step, out, stride
-            )
+            rounding.round_entries(part.storage, part.shape[0], middle, inverse, out, stride)
 
         ends = np.concatenate(workers.map(range_of, tops))
         least, most = ends.min(axis=0), ends.max(axis=0)
@@ -45,5 +43,6 @@ class Rounded(CompiledDense):
         if np.median((most - least) * scaling.inverse[1:]) > _WIDEST_RANGE:
             return None
         shift = np.rint(((least + most) / 2 - scaling.centre[1:]) / step)
+        middle, inverse = scaling.centre[1:] + shift * step, 1 / step
         workers.map(fill, tops)
         return Rounded(copy), Scaling(np.append(0.0, -shift), scaling.inverse * np.append(1.0, step))

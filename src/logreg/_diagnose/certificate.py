@@ -109,7 +109,7 @@ def certify(
         if penalty.value(shift) > tolerance.excess / 2:
             return Proof(math.inf, point, doubtful=doubtful)
     if polish and not needs_product:
-        return after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
+        return _after_step(point, step, penalty.l2, change, tolerance)._replace(doubtful=doubtful)
     shortfall = math.sqrt(abs(float(np.vdot(slope, step))) / tolerance.excess)
     if needs_product:
         left = np.abs(penalty.subgradient(theta, gradient - product - penalty.l2 * step)) * left_to_penalty
@@ -130,7 +130,7 @@ def certify_factored(
     change = float(np.abs(X.scores(objective.applied.raw_theta(step))).max()) * (1 + drift) + drift
     if not (conditioning >= WELL_CONDITIONED and change <= FEASIBLE):
         return Proof(math.inf, point)
-    return after_step(point, step, l2, change, tolerance)
+    return _after_step(point, step, l2, change, tolerance)
 
 
 def certify_eliminated(objective: Objective, l2: Floats, point: Point, tolerance: Tolerance) -> Proof:
@@ -143,7 +143,7 @@ def certify_eliminated(objective: Objective, l2: Floats, point: Point, tolerance
     is_curved = factor.conditioning >= WELL_CONDITIONED and diagonal[free].min() >= _LEAST_CURVATURE * objective.weight
     if not (change <= FEASIBLE and is_curved):
         return Proof(math.inf, point, runaway=True)
-    return after_step(point, step, l2, change, tolerance)
+    return _after_step(point, step, l2, change, tolerance)
 
 
 def count_violations(
@@ -161,7 +161,7 @@ def largest_change(rows: Rows, step: Floats) -> Largest:
     return Largest(rows.counted(np.abs(rows.X.scores(step)).max(axis=0)).max())
 
 
-def after_step(point: Point, step: Floats, l2: Floats, change: float, tolerance: Tolerance) -> Proof:
+def _after_step(point: Point, step: Floats, l2: Floats, change: float, tolerance: Tolerance) -> Proof:
     """Newton's step leaves a share of the slope that is no more than the probabilities' relative `change`.
 
     The loss and gradient at θ − d are the quadratic model's: that point is never evaluated.

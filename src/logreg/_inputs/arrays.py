@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import check_indices, check_starts
+from .._data.compressed import check_indices, check_starts
 from .._types import Array, Floats
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.blocks import check_indices
+from .._data.compressed import check_indices
 from .._data.rows import Place
 from .._types import Array, Floats, Mask
 from .._wording import listed

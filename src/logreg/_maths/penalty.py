@@ -28,6 +28,11 @@ class Penalty(NamedTuple):
         """Whether it shrinks any entry. Bounds alone do not."""
         return self.l1 is not None or bool(np.count_nonzero(self.l2))
 
+    @property
+    def is_whole_ridge(self) -> bool:
+        """Whether it is a ridge on every column, and nothing else."""
+        return self.smooth and bool((self.l2[1:] > 0).all())
+
     def spared(self) -> Mask:
         return cast(Mask, self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0))
 

@@ -79,15 +79,20 @@ class Estimator(ABC):
         return picked, counts if rows.weight is None else counts * rows.weight[picked], float((norms * mass).max())
 
 
-def _damping(diagonal: Floats, objective: Objective, penalty: Penalty, point: Point) -> Floats | None:
-    """A column whose rows are all saturated has no curvature. This keeps its step within reason."""
+def _damped(own: Floats, objective: Objective, penalty: Penalty, point: Point) -> tuple[Floats, Floats | None]:
+    """The loss's `own` diagonal with the ridge and any damping, and that damping.
+
+    A column whose rows are all saturated has no curvature. Damping keeps its step within reason.
+    """
+    diagonal = own.reshape(point.theta.shape) + penalty.l2
     slope = np.abs(penalty.slope(point.theta, point.gradient))
     least = slope / (_LONGEST_MOVE * (1 + np.abs(point.theta)))
     if not np.count_nonzero(flat := least > diagonal):
-        return None
+        return diagonal, None
     # A slope that is only rounding would then multiply θ at every step, so it may move an entry by 1 at most.
     rounding = objective.gradient_rounding(point, np.sqrt(np.abs(diagonal)))
-    return np.asarray((np.where(slope < rounding, rounding, least) - diagonal) * flat)
+    damping = (np.where(slope < rounding, rounding, least) - diagonal) * flat
+    return diagonal + damping, damping
 
 
 class Full(Estimator):
@@ -104,9 +109,7 @@ class Full(Estimator):
 
     def curvature(self, sums: Any, objective: Objective, penalty: Penalty, point: Point) -> Curvature:
         hessian, theta = sums[1], point.theta
-        diagonal = hessian.diagonal().reshape(theta.shape) + penalty.l2
-        damping = _damping(diagonal, objective, penalty, point)
-        diagonal = diagonal if damping is None else diagonal + damping
+        diagonal, damping = _damped(hessian.diagonal(), objective, penalty, point)
         if not penalty.smooth:
             return Curvature(hessian, diagonal, None)
         factor = factor_hessian(objective, theta, hessian, penalty.l2, enough=STEERABLE * self.exact, damping=damping)
@@ -127,9 +130,7 @@ class Sparse(Estimator):
         return mass.sum(), sparse_gram(rows.X, mass, self.scaling)
 
     def curvature(self, sums: Any, objective: Objective, penalty: Penalty, point: Point) -> Curvature:
-        diagonal = sums[1].diagonal()[None] + penalty.l2
-        damping = _damping(diagonal, objective, penalty, point)
-        diagonal = diagonal if damping is None else diagonal + damping
+        diagonal, _ = _damped(sums[1].diagonal(), objective, penalty, point)
         factor = Eliminated.of(sums[1], diagonal[0], objective.free)
         conditioning = factor.conditioning
         return Curvature(diagonal[0], diagonal, factor.solve, conditioning if conditioning < WELL_CONDITIONED else 1.0)

@@ -53,7 +53,7 @@ def _suits(objective: Objective, penalty: Penalty) -> bool:
     data = objective.dataset
     if not (isinstance(data, InMemory) and _LEAST_ENTRIES <= data.entries <= _MOST_ENTRIES and not data.sparse):
         return False
-    is_ridge = type(objective.family) is Binary and penalty.smooth and (penalty.l2[1:] > 0).all()
+    is_ridge = type(objective.family) is Binary and penalty.is_whole_ridge
     is_wide = data.n_rows < _MOST_ROWS_A_COLUMN * data.n_columns and not suits_row_space(objective, penalty)
     return bool(is_ridge and is_wide and data.rows.X.values.dtype == np.float64)
 

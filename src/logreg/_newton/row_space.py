@@ -33,8 +33,7 @@ _SHARPER = 30
 def suits_row_space(objective: Objective, penalty: Penalty) -> bool:
     data, width = objective.dataset, objective.shape[1]
     is_wide = data.in_memory and not data.sparse and data.n_rows <= min(width / _COLUMNS_A_ROW, _MOST_ROWS)
-    is_ridge = is_wide and penalty.smooth and (penalty.l2[1:] > 0).all()
-    return bool(is_ridge and type(objective.family) in (Binary, Multinomial))
+    return is_wide and penalty.is_whole_ridge and type(objective.family) in (Binary, Multinomial)
 
 
 def _gram_of_rows(data: InMemory, centre: Floats, scales: Floats, precision: Any) -> Floats:

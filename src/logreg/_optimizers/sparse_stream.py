@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.blocks import check_indices
+from .._data.compressed import check_indices
 from .._data.rows import Rows
 from .._problem import NotFiniteError
 from .._task import SparseState, Task, blank_calibration

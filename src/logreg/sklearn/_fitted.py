@@ -9,7 +9,7 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
-from .._data.blocks import check_indices, has_few_entries, own_columns
+from .._data.compressed import check_indices, has_few_entries, own_columns
 from .._inputs import frames
 from .._inputs.arrays import as_matrix, check_finite_theta
 from .._inputs.schema import Schema
